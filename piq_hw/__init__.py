@@ -1,0 +1,22 @@
+"""Hardware co-design for language models at 3, 2 and 1.58 bits a weight."""
+
+from importlib import import_module
+from typing import Any
+
+# Names load on first use, so that a command pays only for the libraries it needs.
+_HOMES = {
+    "InputError": "errors",
+    "ToolError": "errors",
+}
+
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'piq_hw' has no attribute {name!r}")
+    return getattr(import_module(f"piq_hw.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

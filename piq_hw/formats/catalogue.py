@@ -1,0 +1,87 @@
+"""The weight formats and the constants of the arithmetic, as data."""
+
+from dataclasses import dataclass, replace
+
+from piq_hw.errors import InputError, unknown_name
+
+BLOCK = 256
+"""Weights that share one scale."""
+SCALE_BYTES = 2
+SCALE_SPAN = 13
+"""Binary orders that the scales of one row may cover."""
+MAX_COLUMNS = 32_768
+MAX_ROWS = 1 << 20
+ACTIVATION_MAX = 127
+
+MID_RISE_SUFFIX = "-mid"
+DEFAULT_FORMAT = "piq3"
+DEFAULT_HEAD_FORMAT = "piq6"
+
+
+@dataclass(frozen=True)
+class Format:
+    """A weight is (code, plus a half if `mid_rise`) x its block's scale."""
+
+    name: str
+    code_min: int
+    code_max: int
+    pack_codes: int
+    """`pack_codes` codes take `pack_bits` bits."""
+    pack_bits: int
+    mid_rise: bool = False
+
+    @property
+    def is_ternary(self) -> bool:
+        return self.code_max - self.code_min == 2
+
+    def row_bytes(self, columns: int) -> int:
+        """Bytes of one row's packed codes."""
+        return -(-(-(-columns // self.pack_codes) * self.pack_bits) // 8)
+
+    def matrix_bytes(self, rows: int, columns: int) -> int:
+        """Bytes of a matrix's codes and scales."""
+        return rows * (self.row_bytes(columns) + SCALE_BYTES * block_count(columns))
+
+
+def _uniform(bits: int) -> Format:
+    return Format(f"piq{bits}", -(1 << bits - 1), (1 << bits - 1) - 1, 1, bits)
+
+
+FORMATS = {
+    entry.name: entry
+    for entry in (
+        *map(_uniform, (2, 3, 4, 6, 8)),
+        Format("ternary", -1, 1, 1, 2),
+        Format("ternary5", -1, 1, 5, 8),
+        Format("pi-ternary", -1, 1, 1, 2),
+    )
+}
+
+
+def get_format(name: str | Format, mid_rise: bool = False) -> Format:
+    """Look a format up, in any letter case. `piq3-mid` is `piq3` on the mid-rise grid."""
+    if isinstance(name, Format):
+        found = name
+    else:
+        base = name.lower().removesuffix(MID_RISE_SUFFIX)
+        if base not in FORMATS:
+            raise unknown_name("format", name, FORMATS)
+        found, mid_rise = FORMATS[base], mid_rise or base != name.lower()
+    if not mid_rise or found.mid_rise:
+        return found
+    if found.is_ternary:
+        raise InputError(f"{found.name} has no mid-rise grid, as it is symmetric. Use piq2-mid.")
+    return replace(found, name=found.name + MID_RISE_SUFFIX, mid_rise=True)
+
+
+def block_count(columns: int) -> int:
+    return -(-columns // BLOCK)
+
+
+def check_shape(name: str, rows: int, columns: int) -> None:
+    """Refuse a matrix that is empty or past the limits."""
+    if not (1 <= rows <= MAX_ROWS and 1 <= columns <= MAX_COLUMNS):
+        raise InputError(
+            f"{name} is {rows}x{columns}. A matrix may have 1 to {MAX_ROWS:,} rows "
+            f"and 1 to {MAX_COLUMNS:,} columns."
+        )
