@@ -7,6 +7,9 @@ from typing import Any
 _HOMES = {
     "InputError": "errors",
     "ToolError": "errors",
+    "QuantizedTensor": "tensor",
+    "list_formats": "formats.catalogue",
+    "quantize": "quantizers.nearest",
 }
 
 __all__ = list(_HOMES)

@@ -1,6 +1,8 @@
 """The weight formats and the constants of the arithmetic, as data."""
 
+import math
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from piq_hw.errors import InputError, unknown_name
 
@@ -8,7 +10,9 @@ BLOCK = 256
 """Weights that share one scale."""
 SCALE_BYTES = 2
 SCALE_SPAN = 13
-"""Binary orders that the scales of one row may cover."""
+"""Binary orders that the scales of one row may cover: exponents differ by 12 at most."""
+EXPONENTS = range(-126, 101)
+"""A tensor's exponent keeps 2^exponent, and every weight, within float32."""
 MAX_COLUMNS = 32_768
 MAX_ROWS = 1 << 20
 ACTIVATION_MAX = 127
@@ -16,6 +20,16 @@ ACTIVATION_MAX = 127
 MID_RISE_SUFFIX = "-mid"
 DEFAULT_FORMAT = "piq3"
 DEFAULT_HEAD_FORMAT = "piq6"
+
+CONSTANTS = {
+    "pi": math.pi,
+    "e": math.e,
+    "phi": (1 + math.sqrt(5)) / 2,
+    "sqrt2": math.sqrt(2),
+    "ln2": math.log(2),
+}
+"""Under the plain formula, a scale is alpha x constant / k."""
+K_RANGE = range(2, 9)
 
 
 @dataclass(frozen=True)
@@ -29,6 +43,19 @@ class Format:
     """`pack_codes` codes take `pack_bits` bits."""
     pack_bits: int
     mid_rise: bool = False
+    method: Literal["searched", "absmean", "plain"] = "searched"
+    """How scales are chosen when the user does not say."""
+    default_k: int = 4
+
+    @property
+    def level_offset(self) -> float:
+        """What is added to a code before it is scaled."""
+        return 0.5 if self.mid_rise else 0.0
+
+    @property
+    def bits_per_weight(self) -> float:
+        """With the scale, in a row of one whole block."""
+        return 8 * self.matrix_bytes(1, BLOCK) / BLOCK
 
     @property
     def is_ternary(self) -> bool:
@@ -43,17 +70,22 @@ class Format:
         return rows * (self.row_bytes(columns) + SCALE_BYTES * block_count(columns))
 
 
-def _uniform(bits: int) -> Format:
-    return Format(f"piq{bits}", -(1 << bits - 1), (1 << bits - 1) - 1, 1, bits)
+def _uniform(bits: int, default_k: int) -> Format:
+    half = 1 << bits - 1
+    return Format(f"piq{bits}", -half, half - 1, 1, bits, default_k=default_k)
 
 
 FORMATS = {
     entry.name: entry
     for entry in (
-        *map(_uniform, (2, 3, 4, 6, 8)),
-        Format("ternary", -1, 1, 1, 2),
-        Format("ternary5", -1, 1, 5, 8),
-        Format("pi-ternary", -1, 1, 1, 2),
+        _uniform(2, default_k=3),
+        _uniform(3, default_k=4),
+        _uniform(4, default_k=8),
+        _uniform(6, default_k=8),
+        _uniform(8, default_k=8),
+        Format("ternary", -1, 1, 1, 2, method="absmean"),
+        Format("ternary5", -1, 1, 5, 8, method="absmean"),
+        Format("pi-ternary", -1, 1, 1, 2, method="plain"),
     )
 }
 
@@ -72,6 +104,15 @@ def get_format(name: str | Format, mid_rise: bool = False) -> Format:
     if found.is_ternary:
         raise InputError(f"{found.name} has no mid-rise grid, as it is symmetric. Use piq2-mid.")
     return replace(found, name=found.name + MID_RISE_SUFFIX, mid_rise=True)
+
+
+def list_formats() -> list[Format]:
+    """Every format, each followed by its mid-rise twin if it has one."""
+    return [
+        get_format(entry, mid_rise)
+        for entry in FORMATS.values()
+        for mid_rise in ((False,) if entry.is_ternary else (False, True))
+    ]
 
 
 def block_count(columns: int) -> int:

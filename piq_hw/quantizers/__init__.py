@@ -1,0 +1,1 @@
+"""Ways to choose scales and codes for float weights."""

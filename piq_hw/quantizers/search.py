@@ -1,0 +1,60 @@
+"""Search each block for the signed scale with the least squared error."""
+
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from piq_hw.formats.catalogue import BLOCK, Format
+
+_REFINEMENTS = 2
+
+
+def search_scales(format: Format, weights: NDArray[np.float32]) -> NDArray[np.float64]:
+    """Scales [rows, blocks] for weights [rows, columns], not yet rounded to float16."""
+    rows, columns = weights.shape
+    whole = columns - columns % BLOCK
+    parts = (weights[:, :whole].reshape(-1, BLOCK), weights[:, whole:])
+    return np.hstack([_search(format, part).reshape(rows, -1) for part in parts if part.size])
+
+
+@cache
+def _peak_levels(format: Format) -> list[float]:
+    """Where on the grid to try a block's largest weight; past the end, it is clipped."""
+    # A coarse grid gains by clipping the tails. A fine one does not, but among nearby scales
+    # some happen to round better.
+    fine = format.code_max > 15
+    beyond = (0, -0.5, -1, -1.5, 0.5, 1) if fine else (0, -0.5, 0.5, 1, 1.5, 2, 2.75)
+    low, high = format.code_min + format.level_offset, format.code_max + format.level_offset
+    levels = [high + extra for extra in beyond]
+    return levels if low == -high else [low - extra for extra in beyond] + levels
+
+
+def _search(format: Format, blocks: NDArray[np.float32]) -> NDArray[np.float64]:
+    peaks = np.take_along_axis(blocks, np.abs(blocks).argmax(axis=1)[:, None], axis=1)
+    # With each peak at +1, one number is a candidate for all blocks, and nothing overflows.
+    unit = blocks / np.where(peaks == 0, np.float32(1), peaks)
+    levels = np.empty_like(unit)
+    least_error = np.full(len(unit), np.inf)
+    best = np.ones(len(unit))
+    energy = np.vecdot(unit, unit).astype(np.float64)
+
+    def attempt(peak_level: np.float32 | NDArray[np.float32]) -> None:
+        np.multiply(unit, peak_level, out=levels)
+        (np.floor if format.mid_rise else np.rint)(levels, out=levels)
+        levels.clip(format.code_min, format.code_max, out=levels)
+        if format.mid_rise:
+            np.add(levels, format.level_offset, out=levels)
+        overlap = np.vecdot(unit, levels).astype(np.float64)
+        fitted = overlap / np.maximum(np.vecdot(levels, levels), 0.25)  # least squares
+        error = energy - fitted * overlap
+        better = (error < least_error) & (fitted != 0)
+        np.copyto(least_error, error, where=better)
+        np.copyto(best, fitted, where=better)
+
+    for peak_level in _peak_levels(format):
+        attempt(np.float32(peak_level))
+    for _ in range(_REFINEMENTS):
+        attempt((1 / best).astype(np.float32)[:, None])
+    scales: NDArray[np.float64] = best * peaks[:, 0]
+    return scales
