@@ -8,6 +8,11 @@ _HOMES = {
     "InputError": "errors",
     "ToolError": "errors",
     "QuantizedTensor": "tensor",
+    "Model": "loading",
+    "inspect": "inspection",
+    "load": "loading",
+    "open_model": "models",
+    "quantize_model": "conversion",
     "list_formats": "formats.catalogue",
     "quantize": "quantizers.nearest",
 }

@@ -1,0 +1,1 @@
+"""Readers of float checkpoints, which give tensors one name and orientation."""

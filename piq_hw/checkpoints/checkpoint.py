@@ -1,0 +1,22 @@
+"""What every reader of checkpoints gives."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from piq_hw.families.architecture import Architecture, TensorSpec
+from piq_hw.formats.weights import Weights
+
+TOKENIZER = "tokenizer.json"
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    architecture: Architecture | None
+    """None for bare matrices."""
+    specs: list[TensorSpec]
+    weights: Callable[[], Mapping[str, Weights]]
+    """The tensors by their names in `specs`. This may download them."""
+    files: Callable[[], dict[str, bytes]] = dict
+    """The files of settings that travel with the model, under their Hugging Face names."""
+    tokenizer: Callable[[], bytes | None] = lambda: None
+    """Its `tokenizer.json`, if it has one."""

@@ -1,0 +1,59 @@
+"""From what a user names to the reader for it."""
+
+import os
+from pathlib import Path
+
+from piq_hw.checkpoints import bare
+from piq_hw.checkpoints.checkpoint import Checkpoint
+from piq_hw.checkpoints.huggingface import is_whole_model, open_repository, read_json
+from piq_hw.checkpoints.llama2c import open_llama2c
+from piq_hw.checkpoints.llama2c_tokenizer import convert_tokenizer
+from piq_hw.checkpoints.repositories import CONFIG, HUB_NAME, Folder, Hub
+from piq_hw.containers import refuse_foreign
+from piq_hw.errors import InputError
+
+
+def _open_safetensors(path: Path) -> Checkpoint:
+    if is_whole_model(path):
+        return open_repository(Folder(path.parent), path)
+    return bare.open_safetensors(path)
+
+
+_READERS = {
+    ".safetensors": _open_safetensors,
+    ".npy": bare.open_npy,
+    ".npz": bare.open_npz,
+    ".bin": open_llama2c,
+}
+_FILE_SUFFIXES = (*_READERS, ".piq", ".gguf", ".json", ".pt", ".pth")
+
+
+def open_checkpoint(source: str | os.PathLike[str]) -> Checkpoint:
+    """Open a path, or a name on the hub if there is no such path."""
+    path = Path(source)
+    suffix = path.suffix.lower()
+    if source == "":
+        raise InputError("the model's name is empty. Give a path or a name on the hub.")
+    if path.is_dir():
+        return open_repository(Folder(path))
+    named = isinstance(source, str) and HUB_NAME.fullmatch(source)
+    if named and suffix not in _FILE_SUFFIXES and not path.exists():
+        return open_repository(Hub(str(source)))
+    refuse_foreign(path)
+    if path.name == CONFIG:
+        return open_repository(Folder(path.parent))
+    if suffix not in _READERS:
+        raise InputError(
+            f"{path} is no kind of file that holds a model. "
+            f"Give a folder, or a name that ends in {', '.join(_READERS)} or .piq."
+        )
+    return _READERS[suffix](path)
+
+
+def read_tokenizer(path: Path, vocabulary: int) -> bytes:
+    """A `tokenizer.json`, from one or from llama2.c's `.bin`."""
+    if path.suffix.lower() != ".json":
+        return convert_tokenizer(path, vocabulary)
+    if "model" not in read_json(path):
+        raise InputError(f"{path} describes no tokenizer. Give the model's tokenizer.json.")
+    return path.read_bytes()

@@ -1,0 +1,58 @@
+"""Read floats from where they lie in a file."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from piq_hw.containers import Entry, read_container
+from piq_hw.errors import InputError
+from piq_hw.formats.weights import Weights
+
+_FLOAT_TYPES = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "BF16": "<u2"}
+# Masks and tables that older checkpoints saved, and that follow from the configuration.
+_BUFFERS = re.compile(r"(^|\.)(h\.\d+\.attn\.(masked_)?bias|rotary_emb\.inv_freq|position_ids)$")
+_QUANTIZED_BY = {"qweight": "GPTQ or AWQ", "weight_scale": "BitNet, or 8-bit weights"}
+
+
+def mapped(path: Path, offset: int, dtype: DTypeLike, shape: tuple[int, ...]) -> NDArray[Any]:
+    """A map that lasts only as long as its views, so that what was read leaves memory."""
+    return np.asarray(np.memmap(path, np.dtype(dtype), "r", offset, shape))
+
+
+def float_entries(path: Path) -> dict[str, Entry]:
+    """A safetensors file's weights, without its buffers."""
+    container = read_container(path)
+    if container.metadata.get("format") == "piq":
+        raise InputError(f"{path} is already quantized. Give it a name that ends in .piq.")
+    entries = {name: at for name, at in container.entries.items() if not _BUFFERS.search(name)}
+    for name in entries:
+        if method := _QUANTIZED_BY.get(name.rpartition(".")[2]):
+            raise InputError(
+                f"{path} is already quantized ({method}: it holds {name!r}). "
+                "Use the float checkpoint that it was made from."
+            )
+    for name, entry in entries.items():
+        if entry.dtype not in _FLOAT_TYPES:
+            raise not_floats(path, name, entry.dtype)
+    return entries
+
+
+def not_floats(path: Path, name: str, dtype: object) -> InputError:
+    return InputError(
+        f"{name!r} in {path} has type {dtype}, so it is no weight or is already quantized. "
+        "Give floats of 16, 32 or 64 bits."
+    )
+
+
+def entry_weights(name: str, entry: Entry, transposed: bool = False) -> Weights:
+    def fetch(rows: slice) -> NDArray[Any]:
+        array = mapped(entry.path, entry.start, _FLOAT_TYPES[entry.dtype], entry.shape or (1,))
+        part: NDArray[Any] = (array.T if transposed else array)[rows]
+        if entry.dtype == "BF16":  # the high half of a float32
+            part = np.left_shift(part, 16, dtype=np.uint32).view(np.float32)
+        return part
+
+    return Weights(name, entry.shape[::-1] if transposed else entry.shape, fetch)

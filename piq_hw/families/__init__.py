@@ -1,0 +1,1 @@
+"""Model families: what a configuration means, and which tensors it calls for."""

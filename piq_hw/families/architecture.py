@@ -1,0 +1,127 @@
+"""A model's shape, and its tensors under the names that they have whatever their source."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+
+from piq_hw.errors import InputError
+
+MAX_LAYERS = 1024
+
+Count = Annotated[int, msgspec.Meta(ge=1, lt=1 << 31)]
+Positive = Annotated[float, msgspec.Meta(gt=0, lt=1e30)]
+Role = Literal["block", "head", "embedding", "array"]
+"""A block's matrix, the output head, a matrix that is only looked up, or floats kept as such."""
+
+_Config = TypeVar("_Config")
+
+
+class RopeScaling(msgspec.Struct, frozen=True, omit_defaults=True):
+    """As in `transformers`. The last three fields belong to `llama3`."""
+
+    rope_type: Literal["linear", "llama3"]
+    factor: Positive
+    low_freq_factor: Positive | None = None
+    high_freq_factor: Positive | None = None
+    original_max_position_embeddings: Count | None = None
+
+
+class Architecture(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    family: str
+    layers: Count
+    width: Count
+    heads: Count
+    kv_heads: Count
+    head_width: Count
+    hidden: Count
+    vocabulary: Count
+    max_context: Count
+    tied: bool
+    """The embedding is also the output head."""
+    norm_epsilon: Positive
+    attention_bias: bool = False
+    feed_forward_bias: bool = False
+    rope_theta: Positive | None = None
+    """Rotary embedding turns channel i of a head with channel i + head_width / 2."""
+    rope_scaling: RopeScaling | None = None
+    start_token: int | None = None
+    stop_tokens: tuple[int, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.layers > MAX_LAYERS:
+            raise InputError(f"the model has {self.layers:,} layers. The limit is {MAX_LAYERS:,}.")
+        if self.heads % self.kv_heads:
+            raise InputError(
+                f"{self.heads} heads cannot share {self.kv_heads} key heads evenly. "
+                "Check the model's configuration."
+            )
+        if self.rope_theta is not None and self.head_width % 2:
+            raise InputError(
+                f"rotary embedding needs heads of even width, not {self.head_width}. "
+                "Check the model's configuration."
+            )
+
+
+@dataclass(frozen=True)
+class TensorSpec:
+    name: str
+    shape: tuple[int, ...]
+    """A matrix's rows are its outputs."""
+    role: Role = "array"
+    kind: str = ""
+    """A matrix's label for people."""
+    hub_name: str = ""
+    """Its name in a Hugging Face checkpoint, after the family's prefix."""
+    hub_transposed: bool = False
+
+
+@dataclass(frozen=True)
+class Family:
+    name: str
+    """The `model_type` of its configurations."""
+    classes: tuple[str, ...]
+    """The `architectures` that are language models."""
+    hub_prefix: str
+    """What checkpoints may put before a tensor's name."""
+    hub_embedding: str
+    read_config: Callable[[Mapping[str, Any]], Architecture]
+    body: Callable[[Architecture], Iterator[TensorSpec]]
+    """All tensors between the embedding and the head, in the order of use."""
+
+
+def linear(
+    name: str, shape: tuple[int, int], hub_module: str, *, bias: bool, transposed: bool = False
+) -> Iterator[TensorSpec]:
+    """A block's matrix, and its bias if it has one."""
+    kind = name.rpartition(".")[2].replace("_", " ")
+    yield TensorSpec(name, shape, "block", kind, f"{hub_module}.weight", transposed)
+    if bias:
+        yield TensorSpec(f"{name}.bias", shape[:1], hub_name=f"{hub_module}.bias")
+
+
+def norm(name: str, width: int, hub_module: str, *, bias: bool) -> Iterator[TensorSpec]:
+    yield TensorSpec(name, (width,), hub_name=f"{hub_module}.weight")
+    if bias:
+        yield TensorSpec(f"{name}.bias", (width,), hub_name=f"{hub_module}.bias")
+
+
+def parse_config(config: Mapping[str, Any], shape: type[_Config]) -> _Config:
+    try:
+        return msgspec.convert(config, shape, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(f"config.json is not valid: {error}. Get a sound copy.") from error
+
+
+def require(config: Mapping[str, Any], option: str, *supported: object) -> None:
+    """Refuse an option that is set to something we do not implement."""
+    if option in config and config[option] not in supported:
+        raise InputError(
+            f"config.json sets {option} to {config[option]!r}, which is not supported and would "
+            f"change the logits. Use a model with {option} {supported[0]!r}."
+        )
+
+
+def token_list(tokens: int | list[int] | None) -> tuple[int, ...]:
+    return (tokens,) if isinstance(tokens, int) else tuple(tokens or ())

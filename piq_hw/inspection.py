@@ -1,0 +1,49 @@
+"""What a `.piq` file holds."""
+
+import os
+from dataclasses import dataclass
+
+from piq_hw.families.architecture import Architecture
+from piq_hw.loading import load
+from piq_hw.piqfile.layout import VERSION, bits_per_weight
+from piq_hw.tensor import QuantizedTensor
+
+
+@dataclass(frozen=True)
+class TensorSummary:
+    name: str
+    format: str
+    """A weight format, or "float32"."""
+    shape: tuple[int, ...]
+    bytes: int
+    exponent: int
+
+
+@dataclass(frozen=True)
+class Inspection:
+    version: int
+    architecture: Architecture | None
+    tensors: list[TensorSummary]
+    files: dict[str, int]
+    """The size of each file inside."""
+    bits_per_weight: float
+    file_bytes: int
+
+
+def inspect(path: str | os.PathLike[str]) -> Inspection:
+    """List a `.piq` file, after checking its checksums, codes and scales."""
+    model = load(path)
+    tensors = [
+        TensorSummary(name, tensor.format.name, tensor.shape, tensor.nbytes, tensor.exponent)
+        if isinstance(tensor, QuantizedTensor)
+        else TensorSummary(name, "float32", tensor.shape, tensor.nbytes, 0)
+        for name, tensor in model.tensors.items()
+    ]
+    return Inspection(
+        version=int(VERSION),
+        architecture=model.architecture,
+        tensors=tensors,
+        files=model.file.file_sizes,
+        bits_per_weight=bits_per_weight(list(model.file.stored.values())),
+        file_bytes=model.file.nbytes,
+    )

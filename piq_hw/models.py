@@ -1,0 +1,112 @@
+"""One view of any model, float or quantized: its shapes at once, and its codes on demand."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import cast
+
+from piq_hw.checkpoints.opening import open_checkpoint
+from piq_hw.errors import InputError
+from piq_hw.families.architecture import Architecture
+from piq_hw.formats.catalogue import DEFAULT_FORMAT, DEFAULT_HEAD_FORMAT, Format, get_format
+from piq_hw.loading import Model
+from piq_hw.piqfile.layout import SUFFIX, StoredTensor
+from piq_hw.piqfile.reader import PiqFile
+from piq_hw.quantizers.nearest import MatrixQuantizer
+from piq_hw.quantizers.recipe import Recipe
+from piq_hw.tensor import QuantizedTensor
+
+
+@dataclass(frozen=True)
+class Matrix:
+    name: str
+    kind: str
+    """A label for people, such as "query" or "head"."""
+    rows: int
+    columns: int
+    format: Format
+
+
+class ModelSource:
+    name: str
+    architecture: Architecture | None
+    """None for bare matrices."""
+    matrices: tuple[Matrix, ...]
+    """Those multiplied for one token, in order, with the output head."""
+    other_bytes: int
+    """Norms, biases, a table of positions and an untied embedding, as a `.piq` stores them."""
+
+    def __init__(
+        self,
+        name: str,
+        architecture: Architecture | None,
+        tensors: list[StoredTensor],
+        open_matrix: Callable[[str], QuantizedTensor | MatrixQuantizer],
+    ) -> None:
+        self.name, self.architecture = name, architecture
+        self.matrices = tuple(
+            Matrix(t.spec.name, t.spec.kind, t.spec.shape[0], t.spec.shape[1], t.format)
+            for t in tensors
+            if t.format and t.spec.role != "embedding"
+        )
+        self.other_bytes = sum(t.nbytes for t in tensors if t.spec.role in ("array", "embedding"))
+        self._names = {t.spec.name for t in tensors if t.format}
+        self._open_matrix = cache(open_matrix)
+
+    def quantized(self, name: str, start: int = 0, stop: int | None = None) -> QuantizedTensor:
+        """Rows of a matrix: read from a `.piq`, or else quantized now, without calibration."""
+        if name not in self._names:
+            raise InputError(f"{self.name} has no matrix {name!r}. Take a name from `matrices`.")
+        return self._open_matrix(name).rows(start, stop)
+
+
+def open_model(
+    source: str | os.PathLike[str] | Model,
+    *,
+    format: str | Format | None = None,
+    head_format: str | Format | None = None,
+) -> ModelSource:
+    """Open a name on the hub, a path or a loaded model, reading only configuration and headers.
+
+    The formats default to piq3 and piq6. A quantized model has its own, and refuses others.
+    """
+    if isinstance(source, Model):
+        return _open_quantized(source.file, format, head_format)
+    if is_quantized(source):
+        return _open_quantized(PiqFile(Path(source)), format, head_format)
+    recipe = Recipe(
+        get_format(format or DEFAULT_FORMAT), get_format(head_format or DEFAULT_HEAD_FORMAT)
+    )
+    checkpoint = open_checkpoint(source)
+    specs = {spec.name: spec for spec in checkpoint.specs}
+    return ModelSource(
+        os.fspath(source),
+        checkpoint.architecture,
+        [StoredTensor(spec, recipe.format_of(spec)) for spec in checkpoint.specs],
+        lambda name: recipe.quantizer(specs[name], checkpoint.weights()[name]),
+    )
+
+
+def is_quantized(source: str | os.PathLike[str]) -> bool:
+    return Path(source).suffix.lower() == SUFFIX
+
+
+def _open_quantized(
+    file: PiqFile, format: str | Format | None, head_format: str | Format | None
+) -> ModelSource:
+    asked = {"block": format, "head": head_format}
+    for tensor in file.stored.values():
+        wanted = asked.get(tensor.spec.role)
+        if wanted and tensor.format and get_format(wanted) != tensor.format:
+            raise InputError(
+                f"{file.path} holds {tensor.spec.name!r} in {tensor.format.name}, not "
+                f"{get_format(wanted).name}. Leave the format out, or name the float checkpoint."
+            )
+    return ModelSource(
+        str(file.path),
+        file.architecture,
+        list(file.stored.values()),
+        lambda name: cast(QuantizedTensor, file.tensor(name)),
+    )

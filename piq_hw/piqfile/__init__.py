@@ -1,0 +1,1 @@
+"""The `.piq` file: its layout, its writer and its reader."""

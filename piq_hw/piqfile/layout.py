@@ -1,0 +1,99 @@
+"""What a `.piq` file holds and in which order. The writer and the reader both follow this."""
+
+import math
+from dataclasses import dataclass
+
+import msgspec
+
+from piq_hw.families.architecture import Architecture, TensorSpec
+from piq_hw.formats.catalogue import Format, block_count
+
+MAGIC = "piq"
+VERSION = "1"
+SUFFIX = ".piq"
+CHECKSUMS = "checksums"
+FILE_PREFIX = "file/"
+DTYPES = {"U32": "<u4", "I32": "<i4", "F32": "<f4", "F16": "<f2", "U8": "|u1"}
+
+
+class MatrixRecord(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag="matrix"):
+    format: str
+    shape: tuple[int, int]
+
+
+class ArrayRecord(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag="array"):
+    shape: tuple[int, ...]
+
+
+class Manifest(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A reader refuses fields that it does not know, since they may change the arithmetic."""
+
+    architecture: Architecture | None
+    tensors: dict[str, MatrixRecord | ArrayRecord]
+
+
+@dataclass(frozen=True)
+class Part:
+    """One tensor of the container."""
+
+    dtype: str
+    shape: tuple[int, ...]
+
+    @property
+    def item_bytes(self) -> int:
+        return int(DTYPES[self.dtype][2:])
+
+    @property
+    def nbytes(self) -> int:
+        return self.item_bytes * math.prod(self.shape)
+
+
+@dataclass(frozen=True)
+class StoredTensor:
+    spec: TensorSpec
+    format: Format | None
+    """None for floats."""
+
+    @property
+    def nbytes(self) -> int:
+        """Bytes of its codes and scales, or of its floats."""
+        if self.format is None:
+            return Part("F32", self.spec.shape).nbytes
+        return self.format.matrix_bytes(*self.spec.shape)
+
+    @property
+    def parts(self) -> dict[str, Part]:
+        name = self.spec.name
+        if self.format is None:
+            return {f"array/{name}": Part("F32", self.spec.shape)}
+        rows, columns = self.spec.shape
+        return {
+            f"codes/{name}": Part("U8", (rows, self.format.row_bytes(columns))),
+            f"scales/{name}": Part("F16", (rows, block_count(columns))),
+            f"exponent/{name}": Part("I32", ()),
+        }
+
+    @property
+    def record(self) -> MatrixRecord | ArrayRecord:
+        if self.format is None:
+            return ArrayRecord(self.spec.shape)
+        rows, columns = self.spec.shape
+        return MatrixRecord(self.format.name, (rows, columns))
+
+
+def arrange(tensors: list[StoredTensor], file_sizes: dict[str, int]) -> dict[str, Part]:
+    """All parts in the file's order: the checksums, then the rest with the widest types first.
+
+    The container allows no gaps, so this order is what aligns each part to its type.
+    """
+    parts = {key: part for tensor in tensors for key, part in tensor.parts.items()}
+    parts |= {FILE_PREFIX + name: Part("U8", (size,)) for name, size in sorted(file_sizes.items())}
+    ordered = sorted(parts.items(), key=lambda item: -item[1].item_bytes)
+    return {CHECKSUMS: Part("U32", (1 + len(parts),)), **dict(ordered)}
+
+
+def bits_per_weight(tensors: list[StoredTensor]) -> float:
+    """Over the matrices of the blocks, with their scales and padding."""
+    blocks = [tensor for tensor in tensors if tensor.spec.role == "block"]
+    weights = sum(math.prod(tensor.spec.shape) for tensor in blocks)
+    return 8 * sum(tensor.nbytes for tensor in blocks) / weights
