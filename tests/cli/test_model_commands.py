@@ -1,0 +1,61 @@
+import json
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from piq_hw import load
+from piq_hw.cli import cli
+from tests.samples import gaussian, write_checkpoint
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_checkpoint(tmp_path / "tiny")
+    np.save("w.npy", gaussian(4, 256))
+    return lambda line: CliRunner().invoke(cli, line, catch_exceptions=False)
+
+
+def test_quantize_then_inspect(run, tmp_path):
+    made = run("quantize tiny -f PIQ4 --head-format piq8 -o m.piq --json")
+    assert "no tokenizer" in made.stderr
+    report, listed = json.loads(made.stdout), json.loads(run("inspect m.piq --json").stdout)
+    assert report["file_bytes"] == listed["file_bytes"] == (tmp_path / "m.piq").stat().st_size
+    assert report["bits_per_weight"] == listed["bits_per_weight"]
+    formats = {tensor["name"]: tensor["format"] for tensor in listed["tensors"]}
+    assert (formats["layers.1.up"], formats["embedding"]) == ("piq4", "piq8")
+    lines = [line.split() for line in run("inspect m.piq").stdout.splitlines()]
+    assert ["layers.*.up", "2", "43x16", "piq4", "860", "B"] in lines
+    assert "layers.1.up" in run("inspect m.piq --all").stdout
+
+
+def test_the_plain_formula(run):
+    result = run("quantize w.npy --alpha 2 -k 8 --constant e --mid-rise -o w.piq")
+    assert "piq3-mid matrices, 3.062 bits" in result.stdout
+    assert (load("w.piq").tensors["w"].scales == np.float16(2 * np.e / 8)).all()
+
+
+def test_formats(run):
+    listed = {entry["name"]: entry for entry in json.loads(run("formats --json").stdout)["formats"]}
+    assert listed["piq3"]["bits_per_weight"] == 3.0625
+    assert "-3.5 to 3.5" in run("formats").stdout
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("quantize gone.npy -o m.piq", "gone.npy does not exist"),
+        ("quantize w.npy -f piq5 -o m.piq", "unknown format 'piq5'"),
+        ("quantize w.npy --alpha -1 -o m.piq", "alpha must be positive"),
+        ("quantize tiny --tokenizer tiny/config.json -o m.piq", "describes no tokenizer"),
+        ("quantize w.npy --tokenizer tiny/config.json -o m.piq", "no use for a tokenizer"),
+        ("inspect tiny/model.safetensors", "no .piq file"),
+        ("inspect tiny", "not a regular file"),
+    ],
+)
+def test_a_refusal_is_one_line_and_leaves_nothing(run, tmp_path, line, message):
+    result = run(line)
+    assert (result.exit_code, result.stdout, result.stderr.count("\n")) == (1, "", 1)
+    assert message in result.stderr
+    assert {path.name for path in tmp_path.iterdir()} == {"tiny", "w.npy"}
