@@ -20,3 +20,5 @@ class Checkpoint:
     """The files of settings that travel with the model, under their Hugging Face names."""
     tokenizer: Callable[[], bytes | None] = lambda: None
     """Its `tokenizer.json`, if it has one."""
+    ternary: bool = False
+    """The blocks' matrices are `Weights.ternary`, which is known here without a download."""

@@ -17,6 +17,8 @@ class Weights:
     shape: tuple[int, ...]
     fetch: Callable[[slice], NDArray[Any]]
     """Gives rows in any real type, from any thread."""
+    ternary: bool = False
+    """Each block of a row holds only -s, 0 and s. Keep s as its scale and the signs as codes."""
 
     def read(self, rows: slice = slice(None)) -> NDArray[np.float32]:
         return finite_float32(self.name, self.fetch(rows))
