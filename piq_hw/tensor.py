@@ -9,17 +9,20 @@ from piq_hw.errors import InputError, unknown_name
 from piq_hw.formats.catalogue import BLOCK, EXPONENTS, Format, block_count, check_shape, get_format
 from piq_hw.formats.chunks import for_each_chunk, row_chunks, row_range
 from piq_hw.formats.floats import finite_float32, real_array
+from piq_hw.formats.levels import levels_of
 from piq_hw.formats.packing import check_packed, pack, unpack
 from piq_hw.formats.scales import check_scales
 from piq_hw.reference.activations import round_activations
 from piq_hw.reference.product import exact_sums, scale_sums
+from piq_hw.reference.transform import InputTransform
 
 BACKENDS = ("reference",)
 
 
 class QuantizedTensor:
-    """A matrix whose weights are (code + format.level_offset) x scale x 2^exponent.
+    """A matrix whose weights are their code's level x scale x 2^exponent.
 
+    With a transform, those weights multiply the transformed input.
     It holds its codes either one to a byte or packed, and makes the other form when asked.
     """
 
@@ -28,16 +31,23 @@ class QuantizedTensor:
     scales: NDArray[np.float16]
     """[rows, blocks]"""
     exponent: int
+    transform: InputTransform
+    """False if it does nothing."""
     _held: NDArray[np.int8] | NDArray[np.uint8]
 
     def __init__(
-        self, format: str | Format, codes: ArrayLike, scales: ArrayLike, exponent: int = 0
+        self,
+        format: str | Format,
+        codes: ArrayLike,
+        scales: ArrayLike,
+        exponent: int = 0,
+        transform: InputTransform | None = None,
     ) -> None:
         format, codes = get_format(format), np.asarray(codes)
         if codes.ndim != 2 or codes.dtype.kind not in "iu":
             raise InputError("codes must be integers of shape [rows, columns].")
         rows, columns = codes.shape
-        self._describe("the tensor", format, (rows, columns), scales, exponent)
+        self._describe("the tensor", format, (rows, columns), scales, exponent, transform)
         if codes.min() < format.code_min or codes.max() > format.code_max:
             raise InputError(
                 f"{format.name} has codes {format.code_min} to {format.code_max}, "
@@ -54,18 +64,25 @@ class QuantizedTensor:
         scales: ArrayLike,
         exponent: int = 0,
         name: str = "the tensor",
+        transform: InputTransform | None = None,
     ) -> Self:
         """A tensor over packed rows, which are used where they lie. `name` is for errors."""
         if packed.dtype != np.uint8 or packed.shape[1:] != (format.row_bytes(columns),):
             raise InputError(f"{name} needs rows of {format.row_bytes(columns)} packed bytes.")
         tensor = cls.__new__(cls)
-        tensor._describe(name, format, (len(packed), columns), scales, exponent)
+        tensor._describe(name, format, (len(packed), columns), scales, exponent, transform)
         check_packed(name, format, packed)
         tensor._held = packed
         return tensor
 
     def _describe(
-        self, name: str, format: Format, shape: tuple[int, int], scales: ArrayLike, exponent: int
+        self,
+        name: str,
+        format: Format,
+        shape: tuple[int, int],
+        scales: ArrayLike,
+        exponent: int,
+        transform: InputTransform | None,
     ) -> None:
         check_shape(name, *shape)
         with np.errstate(over="ignore"):
@@ -77,6 +94,9 @@ class QuantizedTensor:
             raise InputError(
                 f"{name} has exponent {exponent}. It must be {EXPONENTS[0]} to {EXPONENTS[-1]}."
             )
+        self.transform = transform or InputTransform()
+        if (gain := self.transform.gain) is not None and len(gain) != shape[1]:
+            raise InputError(f"{name} needs {shape[1]} gains, not {len(gain)}.")
         self.format, self.shape, self.scales, self.exponent = format, shape, scales, int(exponent)
 
     @property
@@ -99,15 +119,19 @@ class QuantizedTensor:
     def rows(self, start: int = 0, stop: int | None = None) -> "QuantizedTensor":
         """A range of rows. Only these are unpacked."""
         chosen = row_range("the tensor", self.shape[0], start, stop)
-        part = slice(chosen.start, chosen.stop)
-        return QuantizedTensor(self.format, self._codes_of(part), self.scales[part], self.exponent)
+        return self._part(slice(chosen.start, chosen.stop))
+
+    def look_up(self, rows: NDArray[np.integer]) -> NDArray[np.float32]:
+        """Rows [...] of `dequantize()`, as [..., columns]: the specified embedding."""
+        return self._part(rows.ravel()).dequantize().reshape(*rows.shape, -1)
 
     def dequantize(self) -> NDArray[np.float32]:
+        """The weights that multiply the plain input: any transform is undone."""
         weights = np.empty(self.shape, np.float32)
         for chunk in row_chunks(*self.shape):
-            levels = self._codes_of(chunk) + np.float32(self.format.level_offset)
             scales = self.scales[chunk].astype(np.float32).repeat(BLOCK, axis=1)
-            weights[chunk] = levels * scales[:, : self.shape[1]] * np.float32(2.0**self.exponent)
+            stored = levels_of(self.format, self._codes_of(chunk)) * scales[:, : self.shape[1]]
+            weights[chunk] = self.transform.restore_weights(stored * np.float32(2.0**self.exponent))
         return weights
 
     def matvec(
@@ -116,21 +140,32 @@ class QuantizedTensor:
         """The specified product with x [columns]: the same bits at any number of threads."""
         if backend not in BACKENDS:
             raise unknown_name("back end", backend, BACKENDS)
-        rows, columns = self.shape
+        columns = self.shape[1]
         x = finite_float32("x", real_array("x", x))
         if x.shape != (columns,):
             raise InputError(f"x has shape {x.shape}. Give a vector of {columns} values.")
-        activations, activation_scale = round_activations(x)
-        sums = np.empty(rows)
+        return self.multiply(*round_activations(self.transform.apply(x)), threads)
 
-        def multiply(chunk: slice) -> None:
+    def multiply(
+        self, activations: NDArray[np.int8], steps: NDArray[np.float32], threads: int = 1
+    ) -> NDArray[np.float32]:
+        """The product with vectors [..., columns] that are already transformed and rounded."""
+        rows, columns = self.shape
+        products = np.empty((*steps.shape, rows), np.float32)
+
+        def fill(chunk: slice) -> None:
             codes = self._codes_of(chunk)
-            sums[chunk] = exact_sums(self.format, codes, self.scales[chunk], activations)
+            sums = exact_sums(self.format, codes, self.scales[chunk], activations)
+            products[..., chunk] = scale_sums(sums, steps, self.exponent)
 
-        for_each_chunk(multiply, rows, columns, threads)
-        return scale_sums(sums, activation_scale, self.exponent)
+        for_each_chunk(fill, rows, columns, threads)
+        return products
 
-    def _codes_of(self, rows: slice) -> NDArray[np.int8]:
+    def _part(self, rows: slice | NDArray[np.integer]) -> "QuantizedTensor":
+        codes, scales = self._codes_of(rows), self.scales[rows]
+        return QuantizedTensor(self.format, codes, scales, self.exponent, self.transform)
+
+    def _codes_of(self, rows: slice | NDArray[np.integer]) -> NDArray[np.int8]:
         if self._held.dtype == np.int8:
             return self._held[rows].view(np.int8)
         return unpack(self.format, self._held[rows].view(np.uint8), self.shape[1])

@@ -23,6 +23,7 @@ def command(as_json: bool) -> None:
                 "code_min": entry.code_min,
                 "code_max": entry.code_max,
                 "mid_rise": entry.mid_rise,
+                "codebook": entry.codebook,
                 "scales": entry.method,
                 "block": BLOCK,
             }
@@ -36,8 +37,7 @@ def command(as_json: bool) -> None:
             (
                 entry.name,
                 f"{entry.bits_per_weight:.4f}",
-                f"{entry.code_min + entry.level_offset:g} to "
-                f"{entry.code_max + entry.level_offset:g}",
+                f"{len(entry.levels)} from {entry.levels[0]:g} to {entry.levels[-1]:g}",
                 entry.method,
             )
             for entry in formats

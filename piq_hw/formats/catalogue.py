@@ -34,7 +34,7 @@ K_RANGE = range(2, 9)
 
 @dataclass(frozen=True)
 class Format:
-    """A weight is (code, plus a half if `mid_rise`) x its block's scale."""
+    """A weight is its code's level x its block's scale."""
 
     name: str
     code_min: int
@@ -46,11 +46,23 @@ class Format:
     method: Literal["searched", "absmean", "plain"] = "searched"
     """How scales are chosen when the user does not say."""
     default_k: int = 4
+    codebook: tuple[int, ...] | None = None
+    """The rising int8 levels of the codes from `code_min` up, if they are not evenly spaced."""
 
     @property
     def level_offset(self) -> float:
         """What is added to a code before it is scaled."""
         return 0.5 if self.mid_rise else 0.0
+
+    @property
+    def levels(self) -> tuple[float, ...]:
+        """Those of the codes from `code_min` up."""
+        codes = range(self.code_min, self.code_max + 1)
+        return self.codebook or tuple(code + self.level_offset for code in codes)
+
+    @property
+    def allows_mid_rise(self) -> bool:
+        return not (self.is_ternary or self.codebook)
 
     @property
     def bits_per_weight(self) -> float:
@@ -75,6 +87,10 @@ def _uniform(bits: int, default_k: int) -> Format:
     return Format(f"piq{bits}", -half, half - 1, 1, bits, default_k=default_k)
 
 
+# NormalFloat (QLoRA, arXiv 2305.14314): quantiles of the normal distribution, as 127ths.
+_NF3 = (-127, -61, -28, 0, 20, 43, 71, 127)
+_NF4 = (-127, -88, -67, -50, -36, -23, -12, 0, 10, 20, 31, 43, 56, 71, 92, 127)
+
 FORMATS = {
     entry.name: entry
     for entry in (
@@ -86,6 +102,8 @@ FORMATS = {
         Format("ternary", -1, 1, 1, 2, method="absmean"),
         Format("ternary5", -1, 1, 5, 8, method="absmean"),
         Format("pi-ternary", -1, 1, 1, 2, method="plain"),
+        Format("nf3", -4, 3, 1, 3, codebook=_NF3),
+        Format("nf4", -8, 7, 1, 4, codebook=_NF4),
     )
 }
 
@@ -101,8 +119,8 @@ def get_format(name: str | Format, mid_rise: bool = False) -> Format:
         found, mid_rise = FORMATS[base], mid_rise or base != name.lower()
     if not mid_rise or found.mid_rise:
         return found
-    if found.is_ternary:
-        raise InputError(f"{found.name} has no mid-rise grid, as it is symmetric. Use piq2-mid.")
+    if not found.allows_mid_rise:
+        raise InputError(f"{found.name} has no mid-rise grid. Use a piq format, such as piq2-mid.")
     return replace(found, name=found.name + MID_RISE_SUFFIX, mid_rise=True)
 
 
@@ -111,7 +129,7 @@ def list_formats() -> list[Format]:
     return [
         get_format(entry, mid_rise)
         for entry in FORMATS.values()
-        for mid_rise in ((False,) if entry.is_ternary else (False, True))
+        for mid_rise in ((False, True) if entry.allows_mid_rise else (False,))
     ]
 
 

@@ -13,7 +13,8 @@ from piq_hw.formats.catalogue import (
     get_format,
 )
 from piq_hw.formats.chunks import for_each_chunk, row_range
-from piq_hw.formats.floats import real_array, round_half_away
+from piq_hw.formats.floats import real_array
+from piq_hw.formats.levels import codes_near
 from piq_hw.formats.weights import Weights
 from piq_hw.quantizers.rules import ScaleOptions, scale_rule
 from piq_hw.quantizers.storage import store_scales
@@ -88,7 +89,7 @@ def nearest_codes(
     """The codes nearest to the weights under scales as they are stored; 0 where a scale is."""
     steps = scales.astype(np.float32).repeat(BLOCK, axis=1)[:, : weights.shape[1]]
     with np.errstate(all="ignore"):
-        places = weights * np.float32(2.0**-exponent) / steps - np.float32(format.level_offset)
+        places = weights * np.float32(2.0**-exponent) / steps
     if not scales.all():
-        places[steps == 0] = 0
-    return round_half_away(places.clip(format.code_min, format.code_max)).astype(np.int8)
+        places[steps == 0] = format.levels[-format.code_min]
+    return codes_near(format, places)

@@ -1,11 +1,13 @@
 """Search each block for the signed scale with the least squared error."""
 
+import math
 from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from piq_hw.formats.catalogue import BLOCK, Format
+from piq_hw.formats.levels import snap
 
 _REFINEMENTS = 2
 
@@ -25,9 +27,10 @@ def _peak_levels(format: Format) -> list[float]:
     # some happen to round better.
     fine = format.code_max > 15
     beyond = (0, -0.5, -1, -1.5, 0.5, 1) if fine else (0, -0.5, 0.5, 1, 1.5, 2, 2.75)
-    low, high = format.code_min + format.level_offset, format.code_max + format.level_offset
-    levels = [high + extra for extra in beyond]
-    return levels if low == -high else [low - extra for extra in beyond] + levels
+    grid = format.levels
+    step = (grid[-1] - grid[0]) / (len(grid) - 1)
+    ends = (grid[-1],) if grid == tuple(-level for level in grid[::-1]) else (grid[0], grid[-1])
+    return [end + math.copysign(step, end) * extra for end in ends for extra in beyond]
 
 
 def _search(format: Format, blocks: NDArray[np.float32]) -> NDArray[np.float64]:
@@ -40,11 +43,7 @@ def _search(format: Format, blocks: NDArray[np.float32]) -> NDArray[np.float64]:
     energy = np.vecdot(unit, unit).astype(np.float64)
 
     def attempt(peak_level: np.float32 | NDArray[np.float32]) -> None:
-        np.multiply(unit, peak_level, out=levels)
-        (np.floor if format.mid_rise else np.rint)(levels, out=levels)
-        levels.clip(format.code_min, format.code_max, out=levels)
-        if format.mid_rise:
-            np.add(levels, format.level_offset, out=levels)
+        snap(format, np.multiply(unit, peak_level, out=levels))
         overlap = np.vecdot(unit, levels).astype(np.float64)
         fitted = overlap / np.maximum(np.vecdot(levels, levels), 0.25)  # least squares
         error = energy - fitted * overlap

@@ -25,7 +25,7 @@ def store_scales(
     if exponent > EXPONENTS[-1]:
         raise InputError(f"{name} has weights too near the limit of float32. Scale it down.")
     # Trained models have rows that decayed to almost nothing, which may lose their precision.
-    alive = row_tops * -format.code_min >= _DEAD_WEIGHT
+    alive = row_tops * -format.levels[0] >= _DEAD_WEIGHT
     if (row_tops[alive] < math.ldexp(_LEAST_USABLE, exponent)).any():
         raise InputError(
             f"{name} has rows {row_tops.max() / row_tops[alive].min():.0e} times larger than "

@@ -16,10 +16,11 @@ def test_the_search_beats_the_best_fixed_step_on_gaussians(name, best_fixed_step
 def test_the_search_is_near_an_exhaustive_one(format, freedom):
     weights = np.random.default_rng(0).standard_t(freedom, (64, 256)).astype(np.float32)
     peaks, reach = np.abs(weights).max(axis=1, keepdims=True), -format.code_min
-    least = np.inf
-    for step in (s * peaks / t for t in np.linspace(reach * 0.8, reach + 4, 100) for s in (1, -1)):
-        codes = np.rint(weights / step - format.level_offset).clip(format.code_min, format.code_max)
-        least = np.minimum(least, (((codes + format.level_offset) * step - weights) ** 2).sum(1))
+    grid, least = np.array(format.levels), np.inf
+    places = np.linspace(reach * 0.8, reach + 4, 100) * (127 / reach if format.codebook else 1)
+    for step in (sign * peaks / place for place in places for sign in (1, -1)):
+        levels = grid[((grid[1:] + grid[:-1]) / 2).searchsorted(weights / step)]
+        least = np.minimum(least, ((levels * step - weights) ** 2).sum(1))
     error = ((quantize(weights, format, search=True).dequantize() - weights) ** 2).sum()
     assert error < 1.03 * least.sum()
 

@@ -13,9 +13,9 @@ from piq_hw.reference.product import exact_sums, scale_sums
 def sums_in_fractions(format, codes, scales, activations):
     sums = []
     for row, row_scales in zip(codes.tolist(), scales.tolist(), strict=True):
-        terms = [
-            (2 * c + format.mid_rise) * a for c, a in zip(row, activations.tolist(), strict=True)
-        ]
+        book = format.codebook
+        halves = [2 * book[c - format.code_min] if book else 2 * c + format.mid_rise for c in row]
+        terms = [h * a for h, a in zip(halves, activations.tolist(), strict=True)]
         sums.append(
             sum(
                 Fraction(sum(terms[256 * block :][:256]), 2) * Fraction(scale)
