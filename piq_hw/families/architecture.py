@@ -15,6 +15,8 @@ Positive = Annotated[float, msgspec.Meta(gt=0, lt=1e30)]
 Role = Literal["block", "head", "embedding", "array"]
 """A block's matrix, the output head, a matrix that is only looked up, or floats kept as such."""
 
+Activation = Literal["silu", "gelu", "relu2"]
+
 _Config = TypeVar("_Config")
 
 
@@ -26,6 +28,14 @@ class RopeScaling(msgspec.Struct, frozen=True, omit_defaults=True):
     low_freq_factor: Positive | None = None
     high_freq_factor: Positive | None = None
     original_max_position_embeddings: Count | None = None
+
+    def __post_init__(self) -> None:
+        if self.rope_type != "llama3":
+            return
+        if None in msgspec.structs.astuple(self):
+            raise InputError("its llama3 rope scaling lacks a parameter")
+        if (self.low_freq_factor or 0) > (self.high_freq_factor or 0):
+            raise InputError("its low_freq_factor is above its high_freq_factor")
 
 
 class Architecture(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -75,6 +85,13 @@ class TensorSpec:
     hub_name: str = ""
     """Its name in a Hugging Face checkpoint, after the family's prefix."""
     hub_transposed: bool = False
+    reads_like: str = ""
+    """The earlier matrix that multiplies the same vector, if there is one."""
+
+    @property
+    def input(self) -> str:
+        """Names a matrix's input, after the first matrix to multiply it."""
+        return self.reads_like or self.name
 
 
 @dataclass(frozen=True)
@@ -89,14 +106,23 @@ class Family:
     read_config: Callable[[Mapping[str, Any]], Architecture]
     body: Callable[[Architecture], Iterator[TensorSpec]]
     """All tensors between the embedding and the head, in the order of use."""
+    activation: Activation = "silu"
+    centred_norms: bool = False
+    """Layer norms, which subtract the mean, in place of RMS norms."""
 
 
 def linear(
-    name: str, shape: tuple[int, int], hub_module: str, *, bias: bool, transposed: bool = False
+    name: str,
+    shape: tuple[int, int],
+    hub_module: str,
+    *,
+    bias: bool,
+    transposed: bool = False,
+    reads_like: str = "",
 ) -> Iterator[TensorSpec]:
     """A block's matrix, and its bias if it has one."""
     kind = name.rpartition(".")[2].replace("_", " ")
-    yield TensorSpec(name, shape, "block", kind, f"{hub_module}.weight", transposed)
+    yield TensorSpec(name, shape, "block", kind, f"{hub_module}.weight", transposed, reads_like)
     if bias:
         yield TensorSpec(f"{name}.bias", shape[:1], hub_name=f"{hub_module}.bias")
 

@@ -92,4 +92,6 @@ GPT2 = Family(
     hub_embedding="wte.weight",
     read_config=_read_config,
     body=_body,
+    activation="gelu",
+    centred_norms=True,
 )

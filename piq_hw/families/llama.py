@@ -1,6 +1,6 @@
 """Llama: RMS norms, rotary embedding, grouped queries and a SiLU-gated feed-forward."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -19,6 +19,8 @@ from piq_hw.families.architecture import (
     require,
     token_list,
 )
+
+_READS_LIKE = {"key": "query", "value": "query", "up": "gate"}
 
 
 class _Config(msgspec.Struct):
@@ -43,17 +45,20 @@ class _Config(msgspec.Struct):
     eos_token_id: int | list[int] | None = 2
 
 
-def _read_config(raw: Mapping[str, Any]) -> Architecture:
+def read_config(
+    raw: Mapping[str, Any], family: str = "llama", activations: Sequence[str] = ("silu", "swish")
+) -> Architecture:
+    """Also for the families that differ little from Llama."""
     config = parse_config(raw, _Config)
     # Version 5 of `transformers` moved both theta and the scaling into `rope_parameters`.
     rope = config.rope_scaling or config.rope_parameters or {}
-    require(raw, "hidden_act", "silu", "swish")
+    require(raw, "hidden_act", *activations)
     require(raw, "rope_interleaved", False, None)
     require({**raw, **rope}, "partial_rotary_factor", 1.0, None)
     if config.head_dim is None and config.hidden_size % config.num_attention_heads:
         raise InputError("config.json is not valid: its heads do not divide hidden_size.")
     return Architecture(
-        family=LLAMA.name,
+        family=family,
         layers=config.num_hidden_layers,
         width=config.hidden_size,
         heads=config.num_attention_heads,
@@ -81,13 +86,13 @@ def _rope_scaling(rope: Mapping[str, Any]) -> RopeScaling | None:
         raise InputError(
             f"rope scaling {kind!r} is not supported. Use a model with none, linear or llama3."
         )
-    scaling = parse_config({**rope, "rope_type": kind}, RopeScaling)
-    if kind == "llama3" and None in msgspec.structs.astuple(scaling):
-        raise InputError("config.json is not valid: its llama3 rope scaling lacks a parameter.")
-    return scaling
+    return parse_config({**rope, "rope_type": kind}, RopeScaling)
 
 
-def _body(model: Architecture) -> Iterator[TensorSpec]:
+def body(
+    model: Architecture, norms_before: Mapping[str, Sequence[tuple[str, int, str]]] | None = None
+) -> Iterator[TensorSpec]:
+    """`norms_before` gives a matrix further norms, each as a name, a width and a hub module."""
     width, hidden = model.width, model.hidden
     queries, keys = model.heads * model.head_width, model.kv_heads * model.head_width
     attention = (
@@ -110,7 +115,12 @@ def _body(model: Architecture) -> Iterator[TensorSpec]:
         for norm_name, hub_norm, matrices, bias in halves:
             yield from norm(f"{layer}.{norm_name}", width, f"{layer}.{hub_norm}", bias=False)
             for name, shape, module in matrices:
-                yield from linear(f"{layer}.{name}", shape, f"{layer}.{module}", bias=bias)
+                for inner, size, hub_inner in (norms_before or {}).get(name, ()):
+                    yield from norm(f"{layer}.{inner}", size, f"{layer}.{hub_inner}", bias=False)
+                first = f"{layer}.{_READS_LIKE[name]}" if name in _READS_LIKE else ""
+                yield from linear(
+                    f"{layer}.{name}", shape, f"{layer}.{module}", bias=bias, reads_like=first
+                )
     yield from norm("final_norm", width, "norm", bias=False)
 
 
@@ -119,6 +129,6 @@ LLAMA = Family(
     classes=("LlamaForCausalLM", "LLaMAForCausalLM", "LlamaModel"),
     hub_prefix="model.",
     hub_embedding="embed_tokens.weight",
-    read_config=_read_config,
-    body=_body,
+    read_config=read_config,
+    body=body,
 )

@@ -1,15 +1,18 @@
 """The families that we know, and what all of them share."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from piq_hw.errors import InputError
 from piq_hw.families.architecture import Architecture, TensorSpec
+from piq_hw.families.bitnet import BITNET
 from piq_hw.families.gpt2 import GPT2
 from piq_hw.families.llama import LLAMA
+from piq_hw.families.qwen2 import QWEN2
+from piq_hw.families.qwen3 import QWEN3
 from piq_hw.formats.catalogue import check_shape
 
-FAMILIES = {family.name: family for family in (LLAMA, GPT2)}
+FAMILIES = {family.name: family for family in (LLAMA, QWEN2, QWEN3, GPT2, BITNET)}
 EMBEDDING = "embedding"
 HEAD = "head"
 HUB_HEAD = "lm_head.weight"
@@ -23,8 +26,6 @@ _CHOICES = (
 def read_config(config: Mapping[str, Any]) -> Architecture:
     """The architecture that a Hugging Face `config.json` describes."""
     model_type = str(config.get("model_type"))
-    if model_type == "bitnet":
-        raise InputError(f"BitNet checkpoints are not supported. {_CHOICES}")
     if quantization := config.get("quantization_config"):
         method = quantization.get("quant_method") if isinstance(quantization, dict) else None
         raise InputError(
@@ -38,7 +39,8 @@ def read_config(config: Mapping[str, Any]) -> Architecture:
     for name in classes if isinstance(classes, list) else [classes]:
         if name not in family.classes:
             raise InputError(f"unknown architecture {name!r}. Use a {family.classes[0]} model.")
-    if config.get("auto_map"):
+    # BitNet's first release points to code that has since become part of `transformers`.
+    if config.get("auto_map") and family is not BITNET:
         raise InputError(
             "the checkpoint defines its model by its own code (auto_map), which is never run. "
             f"Use a plain {family.classes[0]} model."
@@ -64,6 +66,15 @@ def tensor_specs(model: Architecture) -> list[TensorSpec]:
         if spec.role != "array":
             check_shape(spec.name, *spec.shape)
     return specs
+
+
+def input_groups(specs: Iterable[TensorSpec]) -> dict[str, list[TensorSpec]]:
+    """The matrices by their input, in the order of use. A group shares one gain and transform."""
+    groups: dict[str, list[TensorSpec]] = {}
+    for spec in specs:
+        if spec.role != "array":
+            groups.setdefault(spec.input, []).append(spec)
+    return groups
 
 
 def bare_spec(name: str, shape: tuple[int, ...]) -> TensorSpec:

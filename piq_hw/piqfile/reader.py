@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from piq_hw.containers import read_container
 from piq_hw.errors import InputError, unknown_name
 from piq_hw.families.registry import bare_spec, tensor_specs
+from piq_hw.families.rotary import ROTARY
 from piq_hw.formats.catalogue import get_format
 from piq_hw.formats.floats import finite_float32
 from piq_hw.piqfile.layout import (
@@ -25,6 +26,7 @@ from piq_hw.piqfile.layout import (
     StoredTensor,
     arrange,
 )
+from piq_hw.reference.transform import InputTransform
 from piq_hw.tensor import QuantizedTensor
 
 
@@ -58,7 +60,7 @@ class PiqFile:
             for key, entry in self._entries.items()
             if key.startswith(FILE_PREFIX)
         }
-        if found != arrange(list(self.stored.values()), self.file_sizes):
+        if found != arrange(self.architecture, list(self.stored.values()), self.file_sizes):
             raise self._damaged("its parts do not match its manifest")
 
     @property
@@ -73,11 +75,15 @@ class PiqFile:
         parts = [self._checked(key) for key in stored.parts]
         if stored.format is None:
             return finite_float32(label, parts[0])
-        packed, scales, exponent = parts
+        packed, scales, exponent, *gain = parts
+        transform = InputTransform(gain[0] if gain else None, stored.hadamard, label)
         columns = stored.spec.shape[1]
         return QuantizedTensor.from_packed(
-            stored.format, packed, columns, scales, int(exponent), label
+            stored.format, packed, columns, scales, int(exponent), label, transform
         )
+
+    def rotary_steps(self) -> NDArray[np.uint32] | None:
+        return self._checked(ROTARY) if ROTARY in self._entries else None
 
     def file(self, name: str) -> bytes:
         return self._checked(FILE_PREFIX + name).tobytes()
@@ -97,16 +103,19 @@ class PiqFile:
             specs = tensor_specs(manifest.architecture)
         else:
             specs = [bare_spec(name, record.shape) for name, record in records.items()]
-        formats = {
-            name: get_format(record.format)
+        storage = {
+            name: (get_format(record.format), record.gain, record.hadamard)
             for name, record in records.items()
             if isinstance(record, MatrixRecord)
         }
         shapes = {name: record.shape for name, record in records.items()}
         matrices = {spec.name for spec in specs if spec.role != "array"}
-        if shapes != {s.name: s.shape for s in specs} or matrices != set(formats) or not matrices:
+        if shapes != {s.name: s.shape for s in specs} or matrices != set(storage) or not matrices:
             raise self._damaged("its tensors are not those of its model")
-        return {spec.name: StoredTensor(spec, formats.get(spec.name)) for spec in specs}
+        return {
+            spec.name: StoredTensor(spec, *storage.get(spec.name, (None, False, False)))
+            for spec in specs
+        }
 
     def _view(self, key: str) -> NDArray[Any]:
         entry = self._entries[key]

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from piq_hw.containers import LENGTH_BYTES
 from piq_hw.families.architecture import Architecture
+from piq_hw.families.rotary import ROTARY, rotary_steps
 from piq_hw.piqfile.layout import (
     CHECKSUMS,
     DTYPES,
@@ -24,7 +25,9 @@ from piq_hw.piqfile.layout import (
     Part,
     StoredTensor,
     arrange,
+    unshared_transform,
 )
+from piq_hw.reference.transform import InputTransform
 from piq_hw.tensor import QuantizedTensor
 
 _DATA_ALIGNMENT = 64
@@ -38,7 +41,7 @@ def write_piq(
     produce: Callable[[StoredTensor], QuantizedTensor | NDArray[np.float32]],
 ) -> None:
     """Fill an empty, seekable file. `produce` is asked for each tensor once, in order."""
-    parts = arrange(tensors, {name: len(content) for name, content in files.items()})
+    parts = arrange(architecture, tensors, {name: len(content) for name, content in files.items()})
     sizes = (part.nbytes for part in parts.values())
     starts = dict(zip(parts, accumulate(sizes, initial=0), strict=False))
     manifest = Manifest(architecture, {tensor.spec.name: tensor.record for tensor in tensors})
@@ -54,17 +57,33 @@ def write_piq(
         checksums[key] = zlib.crc32(data)
 
     file.write(header)
+    transforms: dict[str, InputTransform] = {}
     for tensor in tensors:
-        for key, values in zip(tensor.parts, _contents(produce(tensor)), strict=True):
+        made = produce(tensor)
+        if isinstance(made, QuantizedTensor):
+            _check_as_declared(tensor, made)
+            if transforms.setdefault(tensor.spec.input, made.transform) != made.transform:
+                raise unshared_transform(tensor.spec)
+        for key, values in zip(tensor.parts, _contents(made), strict=True):
             put(key, values)
+    if architecture and (steps := rotary_steps(architecture)) is not None:
+        put(ROTARY, steps)
     for name, content in files.items():
         put(FILE_PREFIX + name, np.frombuffer(content, np.uint8))
     put(CHECKSUMS, [checksums[key] for key in parts])
 
 
+def _check_as_declared(declared: StoredTensor, made: QuantizedTensor) -> None:
+    transform = made.transform
+    found = StoredTensor(declared.spec, made.format, transform.gain is not None, transform.hadamard)
+    if found != declared:
+        raise ValueError(f"{declared.spec.name} is {found.record}, not {declared.record}")
+
+
 def _contents(tensor: QuantizedTensor | NDArray[np.float32]) -> list[ArrayLike]:
     if isinstance(tensor, QuantizedTensor):
-        return [tensor.packed, tensor.scales, tensor.exponent]
+        gain = tensor.transform.gain
+        return [tensor.packed, tensor.scales, tensor.exponent, *([] if gain is None else [gain])]
     return [tensor]
 
 

@@ -53,7 +53,6 @@ def test_both_spellings_of_rope_agree():
         ({}, "unknown architecture"),
         (LLAMA | {"model_type": "gemma"}, "unknown architecture 'gemma'"),
         (LLAMA | {"architectures": ["LlamaForSequenceClassification"]}, "SequenceClassification"),
-        (LLAMA | {"model_type": "bitnet"}, "BitNet"),
         (LLAMA | {"architectures": ["BitnetForCausalLM"]}, "BitnetForCausalLM"),
         (LLAMA | {"quantization_config": {"quant_method": "gptq"}}, "already quantized.*GPTQ"),
         (LLAMA | {"quantization_config": {"quant_method": "awq"}}, "already quantized.*AWQ"),
