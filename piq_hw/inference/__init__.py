@@ -1,0 +1,1 @@
+"""Whole models: the forward pass, its back ends, and generating text."""
