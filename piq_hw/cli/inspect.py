@@ -37,11 +37,13 @@ def command(file: Path, every_layer: bool, as_json: bool) -> None:
         (
             re.sub(r"^layers\.\d+", "layers.*", t.name) if model and not every_layer else t.name,
             "x".join(map(str, t.shape)),
-            t.format,
+            t.format + (", gain" if t.gain else "") + (", Hadamard" if t.hadamard else ""),
             t.bytes,
         )
         for t in result.tensors
     )
+    if result.gain_bytes:
+        lines["gains", "", "float16", result.gain_bytes] = 1
     lines.update((name, "", "file", length) for name, length in result.files.items())
     print_table(
         ("tensor", ">count", ">shape", "format", ">size"),

@@ -5,14 +5,14 @@ from typing import Any
 
 from piq_hw.errors import InputError
 from piq_hw.families.architecture import Architecture, TensorSpec
-from piq_hw.families.bitnet import BITNET
+from piq_hw.families.bitnet import BITNET, BITNET_SILU
 from piq_hw.families.gpt2 import GPT2
 from piq_hw.families.llama import LLAMA
 from piq_hw.families.qwen2 import QWEN2
 from piq_hw.families.qwen3 import QWEN3
 from piq_hw.formats.catalogue import check_shape
 
-FAMILIES = {family.name: family for family in (LLAMA, QWEN2, QWEN3, GPT2, BITNET)}
+FAMILIES = {family.name: family for family in (LLAMA, QWEN2, QWEN3, GPT2, BITNET, BITNET_SILU)}
 EMBEDDING = "embedding"
 HEAD = "head"
 HUB_HEAD = "lm_head.weight"

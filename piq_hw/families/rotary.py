@@ -13,11 +13,15 @@ def rotary_steps(model: Architecture) -> NDArray[np.uint32] | None:
     """[head_width / 2], in 2^-32 of a turn. A `.piq` stores them, as `pow` varies by library."""
     if model.rope_theta is None:
         return None
+    return (np.rint(np.ldexp(rotary_turns(model), PHASE_BITS)) % 2.0**PHASE_BITS).astype(np.uint32)
+
+
+def rotary_turns(model: Architecture) -> NDArray[np.float64]:
+    """[head_width / 2], in turns, for a model with rotary embedding."""
+    assert model.rope_theta is not None
     pairs = model.head_width // 2
     turns = model.rope_theta ** (-np.arange(pairs) / pairs) / (2 * np.pi)
-    if model.rope_scaling:
-        turns = _scaled(turns, model.rope_scaling)
-    return (np.rint(np.ldexp(turns, PHASE_BITS)) % 2.0**PHASE_BITS).astype(np.uint32)
+    return _scaled(turns, model.rope_scaling) if model.rope_scaling else turns
 
 
 def _scaled(turns: NDArray[np.float64], scaling: RopeScaling) -> NDArray[np.float64]:

@@ -38,13 +38,16 @@ class DeviceArithmetic:
     normalize = staticmethod(layers.normalize)
     attend = staticmethod(layers.attend)
 
+    def __init__(self, threads: int = 1) -> None:
+        self._threads = threads
+
     def products(self, matrices: Sequence[Tensor], x: Floats) -> list[Floats]:
         quantized = [matrix for matrix in matrices if isinstance(matrix, QuantizedTensor)]
         transform = quantized[0].transform if len(quantized) == len(matrices) else None
         if transform is None or any(matrix.transform != transform for matrix in quantized):
             raise ValueError("the matrices of one input must be quantized, under one transform")
         activations, steps = round_activations(transform.apply(x))
-        return [matrix.multiply(activations, steps) for matrix in quantized]
+        return [matrix.multiply(activations, steps, self._threads) for matrix in quantized]
 
     def activate(self, name: Activation, x: Floats) -> Floats:
         vectors = x.reshape(-1, x.shape[-1])

@@ -27,6 +27,9 @@ class KeyValueCache:
         self._shape = (2, batch, model.kv_heads, context, model.head_width)
         self._layers: dict[int, Floats] = {}
 
+    def clear(self) -> None:
+        self.lengths = [0] * len(self.lengths)
+
     def extend(self, layer: int, keys: Floats, values: Floats) -> tuple[Floats, Floats]:
         """Add [batch, kv_heads, n, head_width] of each, and give all that the layer now holds."""
         start = self.lengths[layer]

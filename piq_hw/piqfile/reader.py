@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from piq_hw.containers import read_container
 from piq_hw.errors import InputError, unknown_name
+from piq_hw.families.architecture import Architecture
 from piq_hw.families.registry import bare_spec, tensor_specs
 from piq_hw.families.rotary import ROTARY
 from piq_hw.formats.catalogue import get_format
@@ -66,6 +67,13 @@ class PiqFile:
     @property
     def nbytes(self) -> int:
         return len(self._bytes)
+
+    def whole_model(self) -> Architecture:
+        if self.architecture is None:
+            raise InputError(
+                f"{self.path} holds bare matrices, which cannot be run. Quantize a whole model."
+            )
+        return self.architecture
 
     def tensor(self, name: str) -> QuantizedTensor | NDArray[np.float32]:
         """A read-only view of the file."""

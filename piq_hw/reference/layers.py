@@ -16,7 +16,8 @@ def normalize(x: Floats, epsilon: float, centred: bool) -> Floats:
     count = np.float32(x.shape[-1])
     if centred:
         x = x - lane_sum(x) / count
-    return x * (np.float32(1) / np.sqrt(lane_sum(x * x) / count + np.float32(epsilon)))
+    factor: Floats = np.float32(1) / np.sqrt(lane_sum(x * x) / count + np.float32(epsilon))
+    return x * factor
 
 
 def rotate(x: Floats, steps: NDArray[np.uint32], start: int) -> Floats:

@@ -36,4 +36,4 @@ def scale_sums(
 ) -> NDArray[np.float32]:
     """Round exact sums to float32, then apply the activations' steps and the tensor's exponent."""
     with np.errstate(over="ignore"):
-        return sums.astype(np.float32) * steps[..., None] * np.float32(2.0**exponent)
+        return sums.astype(np.float32) * np.expand_dims(steps, -1) * np.float32(2.0**exponent)

@@ -40,7 +40,9 @@ class InputTransform:
 
     def transform_weights(self, weights: NDArray[np.float32]) -> NDArray[np.float32]:
         """Rows of a model's matrix, as they are to be quantized."""
-        return self._mixed(weights if self.gain is None else weights / self.gain.astype(np.float32))
+        if self.gain is not None:
+            weights = np.divide(weights, self.gain, dtype=np.float32)
+        return self._mixed(weights)
 
     def restore_weights(self, weights: NDArray[np.float32]) -> NDArray[np.float32]:
         """The inverse of `transform_weights`."""

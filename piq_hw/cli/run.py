@@ -1,0 +1,68 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from piq_hw.cli import _decoding, _options
+from piq_hw.cli._output import plain, print_json
+
+
+@click.command("run")
+@click.argument("file", metavar="FILE.piq", type=click.Path(path_type=Path))
+@click.option("-p", "--prompt", default="", help="The text to continue.")
+@click.option(
+    "-n",
+    "--max-tokens",
+    type=click.IntRange(1),
+    metavar="TOKENS",
+    default=64,
+    show_default=True,
+    help="Generate at most this many.",
+)
+@click.option("--temperature", default=0.0, show_default=True, help="0 takes the likeliest token.")
+@click.option("--top-k", default=0, metavar="K", help="Sample among the K likeliest tokens.")
+@click.option("--top-p", default=1.0, metavar="P", help="Sample among the likeliest that sum to P.")
+@click.option("--seed", default=0, show_default=True, help="The same seed gives the same text.")
+@click.option("--context", type=int, help="Tokens to make room for.  [default: the prompt plus -n]")
+@click.option("--special", is_flag=True, help="Read names such as <s> as control tokens.")
+@click.option("--ignore-stop", is_flag=True, help="Go on past the end of the text.")
+@_decoding.backend
+@_decoding.cache
+@_decoding.threads
+@_options.as_json
+def command(file: Path, prompt: str, as_json: bool, **options: Any) -> None:
+    """Generate text, with the arithmetic that devices run.
+
+    \b
+    Example:
+      piq-hw run smol.piq -p "Once upon a time" -n 32 --temperature 0.8
+    """
+    from dataclasses import asdict
+
+    from piq_hw.loading import load
+
+    model = load(file)
+    if as_json:
+        print_json(asdict(model.run(prompt, **options)))
+        return
+    unshown = [prompt]  # It waits for the first text, so that a refusal stands alone.
+
+    def show(text: str) -> None:
+        click.echo(_for_terminal((unshown.pop() if unshown else "") + text), nl=False)
+
+    result = model.run(prompt, on_text=show, **options)
+    show("\n")
+    speed = f", {result.tokens_per_second:.1f} a second" if result.tokens_per_second else ""
+    full = f" The context of {result.context} is full." if result.stop_reason == "context" else ""
+    click.echo(
+        f"{len(result.tokens)} tokens{speed}; prompt of {len(result.prompt_tokens)}, "
+        f"{result.prompt_tokens_per_second:.1f} a second; on {result.backend}.{full}",
+        err=True,
+    )
+
+
+def _for_terminal(text: str) -> str:
+    """A model can write escape sequences, which a terminal would obey."""
+    from unicodedata import category
+
+    return "".join(plain(c) if category(c) == "Cc" and c not in "\n\t" else c for c in text)
