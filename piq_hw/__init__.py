@@ -9,6 +9,8 @@ _HOMES = {
     "ToolError": "errors",
     "QuantizedTensor": "tensor",
     "Model": "loading",
+    "export_model": "export.writer",
+    "evaluate": "evaluation.report",
     "inspect": "inspection",
     "load": "loading",
     "open_model": "models",

@@ -11,10 +11,11 @@ from piq_hw.errors import InputError
 LENGTH_BYTES = 8
 """A safetensors file starts with the length of its JSON header."""
 
+GGUF_MAGIC = b"GGUF"
 PICKLE_REFUSAL = "is a pickle, which could run code and is never loaded. Convert it to safetensors."
 _FOREIGN = {
     b"version https://git-lfs": "is a Git LFS pointer, not the file itself. Run `git lfs pull`.",
-    b"GGUF": "is a GGUF file, which is not supported. Use the safetensors checkpoint.",
+    GGUF_MAGIC: "is a GGUF file. Name it MODEL.gguf, and give it where a checkpoint is wanted.",
 }
 
 
@@ -39,7 +40,7 @@ class Container:
     """In the order of the file."""
 
 
-def refuse_foreign(path: Path) -> None:
+def refuse_foreign(path: Path, expected: bytes | None = None) -> None:
     """Refuse a file that is missing or empty, or that only poses as weights."""
     if not path.is_file():
         problem = "is not a regular file" if path.exists() else "does not exist"
@@ -49,7 +50,7 @@ def refuse_foreign(path: Path) -> None:
     if not start:
         raise InputError(f"{path} is empty. Get a sound copy.")
     for magic, problem in _FOREIGN.items():
-        if start.startswith(magic):
+        if start.startswith(magic) and magic != expected:
             raise InputError(f"{path} {problem}")
     if _is_pickle(start):
         raise InputError(f"{path} {PICKLE_REFUSAL}")

@@ -16,7 +16,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from piq_hw.checkpoints.checkpoint import Checkpoint
-from piq_hw.checkpoints.stored import entry_weights, float_entries, not_floats
+from piq_hw.checkpoints.stored import entry_weights, not_floats, refuse_quantized, weight_entries
 from piq_hw.containers import PICKLE_REFUSAL, refuse_foreign
 from piq_hw.errors import InputError
 from piq_hw.families.registry import bare_spec
@@ -24,7 +24,9 @@ from piq_hw.formats.weights import Weights
 
 
 def open_safetensors(path: Path) -> Checkpoint:
-    return _bare(path, [entry_weights(name, entry) for name, entry in float_entries(path).items()])
+    entries = weight_entries(path)
+    refuse_quantized(entries)
+    return _bare(path, [entry_weights(name, entry) for name, entry in entries.items()])
 
 
 def open_npy(path: Path) -> Checkpoint:

@@ -7,6 +7,8 @@ from piq_hw.families.architecture import Architecture, TensorSpec
 from piq_hw.formats.weights import Weights
 
 TOKENIZER = "tokenizer.json"
+TOKENIZER_CONFIG = "tokenizer_config.json"
+CHAT_TEMPLATE = "chat_template.jinja"
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from piq_hw.checkpoints.checkpoint import TOKENIZER, Checkpoint
+from piq_hw.checkpoints.bitnet import BitLinear, split_config, ternary_weights
+from piq_hw.checkpoints.checkpoint import CHAT_TEMPLATE, TOKENIZER, TOKENIZER_CONFIG, Checkpoint
 from piq_hw.checkpoints.repositories import CONFIG, DownloadError, Folder, Repository
-from piq_hw.checkpoints.stored import entry_weights, float_entries
+from piq_hw.checkpoints.stored import entry_weights, refuse_quantized, weight_entries
 from piq_hw.containers import PICKLE_REFUSAL, Entry, refuse_foreign
 from piq_hw.errors import InputError
 from piq_hw.families.architecture import Architecture, TensorSpec
@@ -21,7 +22,7 @@ from piq_hw.formats.weights import Weights
 _SINGLE = "model.safetensors"
 _INDEX = "model.safetensors.index.json"
 _PICKLES = ("pytorch_model.bin", "pytorch_model.bin.index.json")
-_KEPT = (CONFIG, "tokenizer_config.json", "generation_config.json", "chat_template.jinja")
+_KEPT = (CONFIG, TOKENIZER_CONFIG, "generation_config.json", CHAT_TEMPLATE)
 
 _log = logging.getLogger(__name__)
 
@@ -33,13 +34,14 @@ def open_repository(repository: Repository, weights_file: Path | None = None) ->
         raise InputError(
             f"{repository.name} has no {CONFIG}. Name a checkpoint's folder, or a file of weights."
         )
-    architecture = read_config(read_json(config))
+    plain, bit_linear = split_config(read_json(config))
+    architecture = read_config(plain)
     specs = tensor_specs(architecture)
 
     @cache
     def located() -> tuple[dict[str, Weights], Weights | None]:
-        entries = float_entries(weights_file) if weights_file else _entries(repository)
-        return _match(repository.name, architecture, specs, entries)
+        entries = weight_entries(weights_file) if weights_file else _entries(repository)
+        return _match(repository.name, architecture, specs, entries, bit_linear)
 
     @cache
     def weights() -> dict[str, Weights]:
@@ -67,7 +69,9 @@ def open_repository(repository: Repository, weights_file: Path | None = None) ->
     has_weights = weights_file or any(map(repository.present, (_SINGLE, _INDEX, *_PICKLES)))
     if isinstance(repository, Folder) and has_weights:
         located()
-    return Checkpoint(architecture, specs, weights, files, lambda: file(TOKENIZER))
+    return Checkpoint(
+        architecture, specs, weights, files, lambda: file(TOKENIZER), bool(bit_linear)
+    )
 
 
 def is_whole_model(path: Path) -> bool:
@@ -78,7 +82,7 @@ def is_whole_model(path: Path) -> bool:
     family = FAMILIES.get(str(read_json(config).get("model_type")))
     return family is not None and any(
         name.removeprefix(family.hub_prefix) in (family.hub_embedding, HUB_HEAD)
-        for name in float_entries(path)
+        for name in weight_entries(path)
     )
 
 
@@ -97,7 +101,7 @@ def _entries(repository: Repository) -> dict[str, Entry]:
     # Only the files that `transformers` would load: others may hold the same tensors again.
     for find in (repository.present, repository.fetch):
         if single := find(_SINGLE):
-            return float_entries(single)
+            return weight_entries(single)
         if index := find(_INDEX):
             return _sharded_entries(repository, index)
     if pickle := next(filter(repository.present, _PICKLES), None):
@@ -119,15 +123,21 @@ def _sharded_entries(repository: Repository, index: Path) -> dict[str, Entry]:
         path = repository.fetch(shard)
         if path is None:
             raise InputError(f"{repository.name} lacks its shard {shard!r}. Get a whole copy.")
-        held = float_entries(path).items()
+        held = weight_entries(path).items()
         entries |= {name: entry for name, entry in held if shard_of.get(name, shard) == shard}
     return entries
 
 
 def _match(
-    source: str, architecture: Architecture, specs: list[TensorSpec], entries: dict[str, Entry]
+    source: str,
+    architecture: Architecture,
+    specs: list[TensorSpec],
+    entries: dict[str, Entry],
+    bit_linear: BitLinear | None,
 ) -> tuple[dict[str, Weights], Weights | None]:
     """Each spec's tensor, and the second copy of a tied embedding if there is one."""
+    if not bit_linear:
+        refuse_quantized(entries)
     family = FAMILIES[architecture.family]
     unused = {name.removeprefix(family.hub_prefix): name for name in entries}
     if len(unused) < len(entries):
@@ -143,7 +153,11 @@ def _match(
         name = unused.pop(spec.hub_name, None)
         if name is None:
             raise InputError(f"{source} lacks the tensor {spec.hub_name}. Get a whole copy.")
-        weights[spec.name] = entry_weights(name, entries[name], spec.hub_transposed)
+        if bit_linear and spec.role == "block":
+            scale = entries.get(unused.pop(f"{spec.hub_name}_scale", ""))
+            weights[spec.name] = ternary_weights(bit_linear, spec, name, entries[name], scale)
+        else:
+            weights[spec.name] = entry_weights(name, entries[name], spec.hub_transposed)
         if weights[spec.name].shape != spec.shape:
             raise InputError(
                 f"{name} has shape {entries[name].shape}, which does not fit {CONFIG}. "

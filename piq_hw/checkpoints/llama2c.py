@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from piq_hw.checkpoints.checkpoint import Checkpoint
 from piq_hw.checkpoints.llama2c_tokenizer import START_TOKEN, STOP_TOKEN, convert_tokenizer
-from piq_hw.checkpoints.stored import mapped
+from piq_hw.checkpoints.stored import mapped, neighbour_pairs
 from piq_hw.containers import refuse_foreign
 from piq_hw.errors import InputError
 from piq_hw.families.architecture import MAX_LAYERS, Architecture, TensorSpec
@@ -96,8 +96,6 @@ def _weights(path: Path, offset: int, spec: TensorSpec, model: Architecture) -> 
         array = mapped(path, offset, _FLOAT, spec.shape)
         if spec.kind not in ("query", "key"):
             return array[rows]
-        # llama2.c turns neighbouring channels together, and we turn the two halves of a head.
-        pairs = np.arange(len(array)).reshape(-1, model.head_width // 2, 2)
-        return array[pairs.swapaxes(1, 2).ravel()[rows]]
+        return array[neighbour_pairs(len(array), model.head_width)[rows]]
 
     return Weights(spec.name, spec.shape, fetch)

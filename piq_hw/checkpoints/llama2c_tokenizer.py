@@ -1,9 +1,9 @@
 """llama2.c's tokenizer as a `tokenizer.json`, so that one implementation serves all models."""
 
-import json
 import struct
 from pathlib import Path
 
+from piq_hw.checkpoints.tokenizer_json import BYTE_PIECES, Vocabulary, scored_bpe
 from piq_hw.containers import refuse_foreign
 from piq_hw.errors import InputError
 
@@ -11,7 +11,6 @@ START_TOKEN = 1
 STOP_TOKEN = 2
 
 _SPECIALS = ("<unk>", "<s>", "</s>")
-_BYTES = tuple(f"<0x{byte:02X}>" for byte in range(256))
 _SCORE_AND_LENGTH = struct.Struct("<fI")
 
 
@@ -26,15 +25,14 @@ def convert_tokenizer(path: Path, vocabulary: int) -> bytes:
     ids = {piece: token for token, piece in enumerate(pieces)}
     if len(ids) < len(pieces):
         raise InputError(f"{path} holds a token twice. Get a sound copy.")
-    # llama2.c joins any two neighbours whose union is a token, the best score first.
-    ordinary = range(len(_SPECIALS) + len(_BYTES), len(pieces))
-    merges = [
-        (piece[:cut], piece[cut:])
-        for piece in (pieces[token] for token in sorted(ordinary, key=lambda token: -scores[token]))
-        for cut in range(1, len(piece))
-        if piece[:cut] in ids and piece[cut:] in ids
-    ]
-    return json.dumps(_description(ids, merges), ensure_ascii=False, separators=(",", ":")).encode()
+    ordinary = slice(len(_SPECIALS) + len(BYTE_PIECES), None)
+    return scored_bpe(
+        Vocabulary(ids, dict.fromkeys(_SPECIALS, True), before=[_SPECIALS[START_TOKEN]]),
+        dict(zip(pieces[ordinary], scores[ordinary], strict=True)),
+        _SPECIALS[0],
+        space=" ",
+        space_prefix=True,
+    )
 
 
 def _read_pieces(path: Path) -> tuple[list[str], list[float]]:
@@ -51,48 +49,6 @@ def _read_pieces(path: Path) -> tuple[list[str], list[float]]:
             scores.append(score)
     except (struct.error, UnicodeDecodeError) as error:
         raise damaged from error
-    if offset != len(data) or tuple(pieces[len(_SPECIALS) :][: len(_BYTES)]) != _BYTES:
+    if offset != len(data) or tuple(pieces[len(_SPECIALS) :][: len(BYTE_PIECES)]) != BYTE_PIECES:
         raise damaged
     return pieces, scores
-
-
-def _description(ids: dict[str, int], merges: list[tuple[str, str]]) -> dict[str, object]:
-    start = _SPECIALS[START_TOKEN]
-    flags = {"single_word": False, "lstrip": False, "rstrip": False, "normalized": False}
-
-    def after_start(sequence: str, type_id: int) -> list[object]:
-        return [
-            {"SpecialToken": {"id": start, "type_id": type_id}},
-            {"Sequence": {"id": sequence, "type_id": type_id}},
-        ]
-
-    return {
-        "version": "1.0",
-        "added_tokens": [
-            {"id": token, "content": piece, "special": True, **flags}
-            for token, piece in enumerate(_SPECIALS)
-        ],
-        "normalizer": {"type": "Prepend", "prepend": " "},
-        "pre_tokenizer": None,
-        "post_processor": {
-            "type": "TemplateProcessing",
-            "single": after_start("A", 0),
-            "pair": after_start("A", 0) + after_start("B", 1),
-            "special_tokens": {start: {"id": start, "ids": [START_TOKEN], "tokens": [start]}},
-        },
-        "decoder": {
-            "type": "Sequence",
-            "decoders": [
-                {"type": "ByteFallback"},
-                {"type": "Fuse"},
-                {"type": "Strip", "content": " ", "start": 1, "stop": 0},
-            ],
-        },
-        "model": {
-            "type": "BPE",
-            "unk_token": _SPECIALS[0],
-            "byte_fallback": True,
-            "vocab": ids,
-            "merges": merges,
-        },
-    }

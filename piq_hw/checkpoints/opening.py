@@ -9,7 +9,7 @@ from piq_hw.checkpoints.huggingface import is_whole_model, open_repository, read
 from piq_hw.checkpoints.llama2c import open_llama2c
 from piq_hw.checkpoints.llama2c_tokenizer import convert_tokenizer
 from piq_hw.checkpoints.repositories import CONFIG, HUB_NAME, Folder, Hub
-from piq_hw.containers import refuse_foreign
+from piq_hw.containers import GGUF_MAGIC, refuse_foreign
 from piq_hw.errors import InputError
 
 
@@ -19,13 +19,20 @@ def _open_safetensors(path: Path) -> Checkpoint:
     return bare.open_safetensors(path)
 
 
+def _open_gguf(path: Path) -> Checkpoint:
+    from piq_hw.checkpoints.gguf.reader import open_gguf  # Only these files pay for its import.
+
+    return open_gguf(path)
+
+
 _READERS = {
     ".safetensors": _open_safetensors,
+    ".gguf": _open_gguf,
     ".npy": bare.open_npy,
     ".npz": bare.open_npz,
     ".bin": open_llama2c,
 }
-_FILE_SUFFIXES = (*_READERS, ".piq", ".gguf", ".json", ".pt", ".pth")
+_FILE_SUFFIXES = (*_READERS, ".piq", ".json", ".pt", ".pth")
 
 
 def open_checkpoint(source: str | os.PathLike[str]) -> Checkpoint:
@@ -39,7 +46,7 @@ def open_checkpoint(source: str | os.PathLike[str]) -> Checkpoint:
     named = isinstance(source, str) and HUB_NAME.fullmatch(source)
     if named and suffix not in _FILE_SUFFIXES and not path.exists():
         return open_repository(Hub(str(source)))
-    refuse_foreign(path)
+    refuse_foreign(path, expected=GGUF_MAGIC if suffix == ".gguf" else None)
     if path.name == CONFIG:
         return open_repository(Folder(path.parent))
     if suffix not in _READERS:

@@ -1,6 +1,7 @@
 """Read floats from where they lie in a file."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,10 @@ from piq_hw.formats.weights import Weights
 _FLOAT_TYPES = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "BF16": "<u2"}
 # Masks and tables that older checkpoints saved, and that follow from the configuration.
 _BUFFERS = re.compile(r"(^|\.)(h\.\d+\.attn\.(masked_)?bias|rotary_emb\.inv_freq|position_ids)$")
-_QUANTIZED_BY = {"qweight": "GPTQ or AWQ", "weight_scale": "BitNet, or 8-bit weights"}
+_QUANTIZED_BY = {
+    "qweight": "GPTQ or AWQ",
+    "weight_scale": "8-bit weights, or BitNet without its config.json",
+}
 
 
 def mapped(path: Path, offset: int, dtype: DTypeLike, shape: tuple[int, ...]) -> NDArray[Any]:
@@ -22,22 +26,29 @@ def mapped(path: Path, offset: int, dtype: DTypeLike, shape: tuple[int, ...]) ->
     return np.asarray(np.memmap(path, np.dtype(dtype), "r", offset, shape))
 
 
-def float_entries(path: Path) -> dict[str, Entry]:
-    """A safetensors file's weights, without its buffers."""
+def neighbour_pairs(rows: int, head_width: int) -> NDArray[np.intp]:
+    """Where our queries' or keys' rows lie for a program that turns neighbouring channels.
+
+    Our rotary embedding turns the two halves of a head together.
+    """
+    return np.arange(rows).reshape(-1, head_width // 2, 2).swapaxes(1, 2).ravel()
+
+
+def weight_entries(path: Path) -> dict[str, Entry]:
+    """A safetensors file's tensors, without its buffers."""
     container = read_container(path)
     if container.metadata.get("format") == "piq":
         raise InputError(f"{path} is already quantized. Give it a name that ends in .piq.")
-    entries = {name: at for name, at in container.entries.items() if not _BUFFERS.search(name)}
-    for name in entries:
+    return {name: at for name, at in container.entries.items() if not _BUFFERS.search(name)}
+
+
+def refuse_quantized(entries: Mapping[str, Entry]) -> None:
+    for name, entry in entries.items():
         if method := _QUANTIZED_BY.get(name.rpartition(".")[2]):
             raise InputError(
-                f"{path} is already quantized ({method}: it holds {name!r}). "
+                f"{entry.path} is already quantized ({method}: it holds {name!r}). "
                 "Use the float checkpoint that it was made from."
             )
-    for name, entry in entries.items():
-        if entry.dtype not in _FLOAT_TYPES:
-            raise not_floats(path, name, entry.dtype)
-    return entries
 
 
 def not_floats(path: Path, name: str, dtype: object) -> InputError:
@@ -48,6 +59,9 @@ def not_floats(path: Path, name: str, dtype: object) -> InputError:
 
 
 def entry_weights(name: str, entry: Entry, transposed: bool = False) -> Weights:
+    if entry.dtype not in _FLOAT_TYPES:
+        raise not_floats(entry.path, name, entry.dtype)
+
     def fetch(rows: slice) -> NDArray[Any]:
         array = mapped(entry.path, entry.start, _FLOAT_TYPES[entry.dtype], entry.shape or (1,))
         part: NDArray[Any] = (array.T if transposed else array)[rows]

@@ -67,7 +67,7 @@ def test_a_flipped_bit_in_an_archive_is_refused(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("m.gguf", b"GGUF\3\0\0\0", "GGUF file"),
+        ("m.safetensors", b"GGUF\3\0\0\0", "GGUF file"),
         ("m.pt", b"\x80\x02\x8a\x0a", "is a pickle"),
         ("m.txt", b"words", "no kind of file"),
         ("m.safetensors", None, "does not exist"),

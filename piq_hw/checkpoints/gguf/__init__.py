@@ -1,0 +1,1 @@
+"""GGUF checkpoints, and the conventions of llama.cpp that reading and exporting share."""
