@@ -5,6 +5,13 @@ from typing import Any
 
 # Names load on first use, so that a command pays only for the libraries it needs.
 _HOMES = {
+    "choose_design": "cost.boards",
+    "list_targets": "targets.loading",
+    "load_target": "targets.loading",
+    "simulate": "simulation",
+    "synth": "engines.area",
+    "verify": "engines.regression",
+    "write_verilog": "engines.project",
     "InputError": "errors",
     "ToolError": "errors",
     "QuantizedTensor": "tensor",

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from piq_hw.cli._output import plain
 from piq_hw.errors import InputError, ToolError
 
 
@@ -28,7 +29,7 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise
         except (InputError, ToolError) as error:
-            raise click.ClickException(str(error)) from error
+            raise click.ClickException("\n".join(map(plain, str(error).split("\n")))) from error
         except OSError as error:
             place = f"{error.filename}: " if error.filename else ""
             raise click.ClickException(f"{place}{error.strerror or error}") from error

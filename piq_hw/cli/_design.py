@@ -1,0 +1,30 @@
+"""The options that choose an engine."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+TARGET_HELP = "A board from `piq-hw targets`, or a TOML file."
+
+_SIZES = (
+    click.option(
+        "--lanes",
+        type=int,
+        help="Weights multiplied each cycle.  [default: 64, or enough for the target's memory]",
+    ),
+    click.option("--tile", type=int, help="Columns tabulated at a time: 16, 32 or 64."),
+    click.option("--scalers", type=int, help="Block scales applied each cycle."),
+    click.option("--max-columns", type=int, help="The longest row.  [default: 8192]"),
+)
+
+target = click.option("--target", metavar="TARGET", help=TARGET_HELP)
+seed = click.option(
+    "--seed", type=click.IntRange(0), default=0, show_default=True, help="Seed of the stimulus."
+)
+
+
+def sizes(command: Callable[..., Any]) -> Callable[..., Any]:
+    for option in reversed(_SIZES):
+        command = option(command)
+    return command

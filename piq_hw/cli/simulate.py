@@ -1,0 +1,123 @@
+import re
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from piq_hw.cli import _design, _options
+from piq_hw.cli._output import plain, print_json, print_table, progress_bar, size
+
+if TYPE_CHECKING:
+    from piq_hw.simulation import Simulation
+
+
+def _shape(_context: Any, _option: Any, text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    match = re.fullmatch(r"\s*(\d{1,18})\s*[xX\N{MULTIPLICATION SIGN}]\s*(\d{1,18})\s*", text)
+    if not match:
+        raise click.BadParameter(f"{text!r} is not ROWSxCOLUMNS, such as 1536x576.")
+    return int(match[1]), int(match[2])
+
+
+@click.command("simulate")
+@click.argument("model", required=False)
+@click.option("--shape", metavar="ROWSxCOLUMNS", callback=_shape, help="One matrix, not a model.")
+@click.option("--target", metavar="TARGET", required=True, help=_design.TARGET_HELP)
+@click.option("-f", "--format", metavar="FORMAT", help="[default: piq3, or a .piq file's own]")
+@click.option("--head-format", metavar="FORMAT", help="[default: piq6, or a .piq file's own]")
+@click.option("--context", type=int, help="Tokens in the cache.  [default: 512, or what fits]")
+@_design.sizes
+@click.option("--rtl", is_flag=True, help="Also stream every weight through the Verilog.")
+@_design.seed
+@click.option(
+    "--waves",
+    metavar="[FILE]",
+    type=click.Path(path_type=Path),
+    is_flag=False,
+    flag_value="waves.vcd",
+    help="As --rtl, and write a VCD trace.  [default name: waves.vcd]",
+)
+@click.option(
+    "--wave-cycles",
+    type=click.IntRange(1, 1 << 40),
+    default=5000,
+    show_default=True,
+    help="Cycles that the trace covers.",
+)
+@_options.as_json
+def command(model: str | None, as_json: bool, **options: Any) -> None:
+    """Cost one decoded token on a board: bytes, cycles, speed and fit.
+
+    \b
+    Examples:
+      piq-hw simulate HuggingFaceTB/SmolLM2-135M --target kv260 --rtl
+      piq-hw simulate --shape 1536x576 --target arty-a7 -f ternary
+    """
+    if (model is None) == (options["shape"] is None):
+        raise click.UsageError("Give either MODEL or --shape.")
+    from piq_hw.simulation import simulate
+
+    with progress_bar() as progress:
+        result = simulate(model, progress=progress, **options)
+    if as_json:
+        print_json({key: value for key, value in asdict(result).items() if value is not None})
+    else:
+        _print(result)
+    if result.rtl_cycles is not None and (result.mismatches or result.rtl_cycles != result.cycles):
+        raise click.ClickException(
+            "the Verilog differs from the reference or from the estimate. "
+            "That is a fault in piq-hw: please report it with this command."
+        )
+
+
+def _print(result: "Simulation") -> None:
+    click.echo(f"{plain(result.target)}, {result.design}\n")
+    unit = "tokens/s" if result.context else "products/s"
+    parts = [
+        (p.kind, p.count, p.bytes, p.cycles, p.tokens_per_second, p.bottleneck)
+        for p in (*result.layers, *result.host_work)
+    ]
+    read = sum(part[2] for part in parts)
+    parts.append(("total", 0, read, result.cycles, result.tokens_per_second, result.bottleneck))
+    print_table(
+        ("layer", ">count", ">bytes read", ">cycles", ">ms", f">{unit}", "bottleneck"),
+        (
+            (
+                kind,
+                str(count or ""),
+                size(read) if read else "",
+                f"{cycles:,}" if cycles else "",
+                f"{1000 / rate:,.3f}",
+                _rate(rate),
+                limit,
+            )
+            for kind, count, read, cycles, rate, limit in parts
+        ),
+    )
+    padding = 1 - result.bytes / result.stream_bytes
+    click.echo(
+        f"\n{result.macs:,} MACs. The engine alone gives {_rate(result.engine_tokens_per_second)} "
+        f"{unit} and uses {result.bus_utilization:.1%} of the bus; {padding:.1%} of its stream "
+        "is padding.\nCycles are exact for the target's memory rate and latency. "
+        "The host's and the link's times are estimates."
+    )
+    memories = "; ".join(
+        f"{size(m.needed)} of {m.holds} in {size(m.available)} ({plain(m.name)})"
+        for m in result.memories
+        if m.needed
+    )
+    at_context = f" at a context of {result.context:,}" if result.context else ""
+    click.echo(f"{'Fits' if result.fits else 'Does not fit'}{at_context}: {memories}.")
+    if result.rtl_cycles is not None:
+        agreement = "exactly as" if result.rtl_cycles == result.cycles else "NOT as"
+        click.echo(
+            f"Verilog, simulated: {result.mismatches:,} mismatches with the reference; "
+            f"{result.rtl_cycles:,} cycles, {agreement} predicted; "
+            f"a word taken on {result.busy_share:.1%} of them."
+        )
+
+
+def _rate(per_second: float) -> str:
+    return f"{per_second:,.1f}" if per_second >= 10 else f"{per_second:.3g}"

@@ -1,0 +1,1 @@
+"""What the engine and its host agree on: dimensions, jobs and stream layouts."""

@@ -1,0 +1,176 @@
+"""An engine's build-time parameters, and every dimension that follows from them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from piq_hw.errors import InputError
+from piq_hw.formats.catalogue import BLOCK, MAX_COLUMNS, Format, get_format
+from piq_hw.hardware.digits import BITS, TRITS, Digits, Step
+
+TILES = (64, 32, 16)
+MAX_LANES = 2048
+DEFAULT_LANES = 64
+DEFAULT_MAX_COLUMNS = 8192
+
+SCALE_BITS = 16
+SUM_BITS = 72
+SUM_FRACTION_BITS = 24
+"""Sums count in the smallest float16, 2^-24."""
+BUNDLE_SETS = 4
+"""Sets of rows in a bundle. Four keep two visits to an accumulator four cycles apart."""
+
+
+def ceil_div(numerator: int, denominator: int) -> int:
+    return -(-numerator // denominator)
+
+
+@dataclass(frozen=True)
+class Design:
+    """An engine sized for `format`. It runs every other format too."""
+
+    format: Format
+    tile: int
+    """Columns whose activations are tabulated at a time."""
+    slices: int
+    """Rows that one word serves. Those rows are a set."""
+    scalers: int = 1
+    max_columns: int = DEFAULT_MAX_COLUMNS
+
+    def __post_init__(self) -> None:
+        if self.tile not in TILES:
+            raise InputError(f"a tile is 16, 32 or 64 columns, not {self.tile}.")
+        if not 0 < self.lanes < 2 * MAX_LANES:
+            raise InputError(f"an engine has 1 to {MAX_LANES} lanes, not {self.lanes:.0f}.")
+        if self.scalers not in self.scaler_choices:
+            choices = ", ".join(map(str, self.scaler_choices))
+            raise InputError(
+                f"this engine cannot have {self.scalers} scalers. Choose from {choices}."
+            )
+        if not (BLOCK <= self.max_columns <= MAX_COLUMNS and self.max_columns.bit_count() == 1):
+            raise InputError(
+                f"the longest row must be a power of two from {BLOCK} to {MAX_COLUMNS}, "
+                f"not {self.max_columns}."
+            )
+
+    @cached_property
+    def digits(self) -> Digits:
+        return TRITS if self.format.is_ternary else BITS
+
+    @cached_property
+    def native_planes(self) -> int:
+        return self.digits.planes_for(self.format)
+
+    @property
+    def lanes(self) -> float:
+        """Weights of `format` multiplied in a cycle."""
+        return self.tile * self.slices / self.native_planes
+
+    @cached_property
+    def tables(self) -> int:
+        return ceil_div(self.tile, self.digits.max_group)
+
+    @cached_property
+    def group(self) -> int:
+        """Columns of one table. Column c of a tile is in table c mod `tables`."""
+        return ceil_div(self.tile, self.tables)
+
+    @cached_property
+    def walk(self) -> tuple[Step, ...]:
+        return self.digits.walk(self.group)
+
+    @cached_property
+    def address_bits(self) -> int:
+        return max(step.address or 0 for step in self.walk).bit_length()
+
+    @cached_property
+    def slice_bits(self) -> int:
+        """A sign and an address for each table. One that lacks a column needs a bit less."""
+        return self.tables * (1 + self.address_bits) - (self.tables * self.group - self.tile)
+
+    @cached_property
+    def word_bytes(self) -> int:
+        return ceil_div(self.slices * self.slice_bits, 8)
+
+    @cached_property
+    def fold(self) -> int:
+        """Slices that take turns at one block accumulator, and so a job's fewest planes."""
+        return max(n for n in (1, 2, 3) if self.slices % n == 0 and n <= self.native_planes)
+
+    @property
+    def accumulators(self) -> int:
+        return self.slices // self.fold
+
+    @property
+    def scaler_choices(self) -> list[int]:
+        return [n for n in range(1, self.accumulators + 1) if self.accumulators % n == 0]
+
+    @property
+    def bundle_rows(self) -> int:
+        return BUNDLE_SETS * self.slices
+
+    @property
+    def sets_per_scale_word(self) -> int:
+        return self.tile // SCALE_BITS
+
+    @property
+    def tiles_per_block(self) -> int:
+        return BLOCK // self.tile
+
+    @property
+    def max_tiles(self) -> int:
+        return self.max_columns // self.tile
+
+    @property
+    def plane_range(self) -> range:
+        return range(self.fold, self.digits.max_planes + 1)
+
+    @cached_property
+    def build_cycles(self) -> int:
+        """Cycles to fill the tables, and so the fewest that a pass over a tile takes."""
+        return len(self.walk) + 2
+
+    def panel_bundles(self, planes: int) -> int:
+        """Bundles in a full panel: the least power of two whose pass hides a build."""
+        return 1 << (ceil_div(self.build_cycles, BUNDLE_SETS * planes) - 1).bit_length()
+
+    @property
+    def max_panel_sets(self) -> int:
+        return BUNDLE_SETS * self.panel_bundles(self.fold)
+
+    @property
+    def tree_levels(self) -> int:
+        return (self.tables - 1).bit_length()
+
+    def describe(self) -> str:
+        scalers = f"{self.scalers} scaler{'s' * (self.scalers > 1)}"
+        return (
+            f"{round(self.lanes, 1):g} lanes of {self.format.name}: {self.slices} x {self.tile} "
+            f"columns, {8 * self.word_bytes}-bit words, {scalers}, rows up to {self.max_columns:,}"
+        )
+
+
+def design_engine(
+    format: str | Format,
+    lanes: int = DEFAULT_LANES,
+    *,
+    tile: int | None = None,
+    scalers: int | None = None,
+    max_columns: int = DEFAULT_MAX_COLUMNS,
+    lanes_per_scaler: int = BLOCK,
+) -> Design:
+    """The smallest engine with `lanes` lanes, to the nearest whole lane, or more."""
+    if not 1 <= lanes <= MAX_LANES:
+        raise InputError(f"an engine has 1 to {MAX_LANES} lanes, not {lanes}.")
+    chosen = get_format(format)
+    planes = Design(chosen, tile or TILES[0], 1).native_planes
+    digits = lanes * planes - (planes - 1) // 2
+    if tile is None:
+        # A wide tile costs least, unless rounding up to it adds many lanes.
+        snug = (n for n in TILES if 8 * n * ceil_div(digits, n) <= 9 * digits)
+        tile = next(snug, TILES[-1])
+    slices = ceil_div(digits, tile)
+    if scalers is None:
+        single = Design(chosen, tile, slices)
+        enough = (n for n in single.scaler_choices if n * lanes_per_scaler >= single.lanes)
+        scalers = next(enough, single.accumulators)
+    return Design(chosen, tile, slices, scalers, max_columns)

@@ -1,0 +1,1 @@
+"""The dequant-MAC engine, in Amaranth."""

@@ -1,0 +1,162 @@
+"""From table entries to the integer dot product of each block."""
+
+from typing import Any
+
+from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from piq_hw.hardware.design import Design
+from piq_hw.rtl.parts import (
+    add,
+    add_or_subtract,
+    delayed,
+    drive,
+    equals,
+    holding,
+    lut_ram,
+    pick,
+    register,
+)
+from piq_hw.rtl.shapes import ACTIVATION, Shapes
+
+
+class Slice(wiring.Component):
+    """One row's dot product with one tile, from its planes, the highest first.
+
+    `plane` and `last_plane` come `design.tree_levels` cycles after the entries and signs that
+    they describe, and `dot` includes that plane a cycle later.
+    """
+
+    def __init__(self, design: Design) -> None:
+        self._design = design
+        shapes = Shapes(design)
+        super().__init__(
+            {
+                "entries": In(shapes.entry).array(design.tables),
+                "signs": In(design.tables),
+                "plane": In(1),
+                "last_plane": In(1),
+                "dot": Out(shapes.tile_dot),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        design = self._design
+        plane_dot = self._tree(m)
+        negative = delayed(m, "negative", self.signs[0], design.tree_levels)
+
+        shape = self.dot.shape()
+        earlier = Signal(shape)
+        times_radix = earlier.shift_left(1)
+        if design.digits.radix == 3:
+            times_radix = add(earlier, times_radix, shape)
+        total = add_or_subtract(times_radix, plane_dot, negative, shape)
+        m.d.comb += self.dot.eq(register(m, "tile_dot", total))
+        with m.If(self.plane):
+            m.d.sync += earlier.eq(total)
+        with m.If(self.last_plane):
+            m.d.sync += earlier.eq(0)
+        return m
+
+    def _tree(self, m: Module) -> Value:
+        """Each node's value has the sign of its first table; the host made the signs relative."""
+        design = self._design
+        nodes = [
+            (entry, len(range(table, design.tile, design.tables)))
+            for table, entry in enumerate(self.entries)
+        ]
+        for level in range(design.tree_levels):
+            above = []
+            for n in range(0, len(nodes), 2):
+                value, columns = nodes[n]
+                if n + 1 < len(nodes):
+                    table = n + 1 << level
+                    subtract = delayed(m, f"subtract_{table}", self.signs[table], level)
+                    columns += nodes[n + 1][1]
+                    shape = holding(columns * ACTIVATION)
+                    value = add_or_subtract(value, nodes[n + 1][0], subtract, shape)
+                above.append((register(m, f"node_{level}_{n // 2}", value), columns))
+            nodes = above
+        return nodes[0][0]
+
+
+class BlockDots(wiring.Component):
+    """Adds the tiles of a block, for each row of a panel.
+
+    `slot` describes `entries` and `signs` in the same cycle. A set's finished dots leave in
+    `design.fold` consecutive cycles, from `design.tree_levels` + 2 cycles after its last plane.
+    """
+
+    def __init__(self, design: Design) -> None:
+        self._design = design
+        shapes = Shapes(design)
+        super().__init__(
+            {
+                "entries": In(shapes.entry).array(design.slices, design.tables),
+                "signs": In(design.tables).array(design.slices),
+                "slot": In(shapes.slot),
+                "valid": Out(1),
+                "dots": Out(design.accumulators * shapes.block_dot.width),
+                "place": Out(shapes.place),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        design, shapes = self._design, Shapes(self._design)
+        slot = delayed(m, "slot", self.slot, design.tree_levels)
+        ends_set = slot.valid & slot.last_plane
+
+        tile_dots = []
+        for number in range(design.slices):
+            m.submodules[f"slice_{number}"] = unit = Slice(design)
+            m.d.comb += [
+                drive(unit.entries, self.entries[number]),
+                unit.signs.eq(self.signs[number]),
+                unit.plane.eq(slot.valid),
+                unit.last_plane.eq(ends_set),
+            ]
+            tile_dots.append(
+                delayed(m, f"waiting_{number}", unit.dot, number // design.accumulators)
+            )
+
+        # The set's slices take turns; each turn has three cycles: read, add, store.
+        reading = Signal(shapes.slot)
+        turn = Signal(range(design.fold))
+        m.d.comb += reading.eq(slot)
+        m.d.comb += reading.valid.eq(ends_set)
+        adding, adding_turn = delayed(m, "adding", reading, 1), delayed(m, "adding_turn", turn, 1)
+        if design.fold > 1:
+            with m.If(~equals(turn, 0)):
+                m.d.comb += reading.eq(adding)
+            with m.If(reading.valid):
+                m.d.sync += turn.eq(Mux(equals(turn, design.fold - 1), 0, turn + 1))
+        storing, storing_turn = (
+            delayed(m, "storing", adding, 1),
+            delayed(m, "storing_turn", adding_turn, 1),
+        )
+
+        ram = lut_ram(m, "partial_dots", len(self.dots), 1 << len(turn) + shapes.row_set.width)
+        write, read = ram.write_port(), ram.read_port(domain="comb")
+        partial = register(m, "partial", read.data, clear=reading.first_tile)
+        totals = []
+        for number in range(design.accumulators):
+            term = pick(tile_dots[number :: design.accumulators], adding_turn)
+            before = partial.word_select(number, shapes.block_dot.width).as_signed()
+            total = add(before, term, shapes.block_dot)
+            totals.append(register(m, f"total_{number}", total))
+        m.d.comb += [
+            read.addr.eq(Cat(turn, reading.row_set)),
+            write.addr.eq(Cat(storing_turn, storing.row_set)),
+            write.data.eq(self.dots),
+            write.en.eq(storing.valid),
+            self.dots.eq(Cat(totals)),
+            self.valid.eq(storing.valid & storing.last_tile),
+            self.place.eq(storing.place),
+            self.place.ends_panel.eq(
+                storing.place.ends_panel & equals(storing_turn, design.fold - 1)
+            ),
+        ]
+        return m

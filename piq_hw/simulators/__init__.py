@@ -1,0 +1,1 @@
+"""Running the generated Verilog against the reference."""

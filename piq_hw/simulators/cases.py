@@ -1,0 +1,105 @@
+"""Seeded jobs, with the sums that the reference gives for them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from piq_hw.formats.catalogue import (
+    BLOCK,
+    SCALE_SPAN,
+    Format,
+    block_count,
+    get_format,
+    list_formats,
+)
+from piq_hw.formats.scales import fit_span
+from piq_hw.hardware.design import Design
+from piq_hw.hardware.job import Job
+from piq_hw.hardware.stream import Bytes, Codes, Scales, activation_beats, sum_bytes, weight_words
+from piq_hw.reference.product import exact_sums
+
+_LARGEST_SCALE = np.finfo(np.float16).max
+
+
+@dataclass(frozen=True)
+class Case:
+    job: Job
+    activations: Bytes
+    words: Bytes
+    sums: Bytes
+
+    def __str__(self) -> str:
+        return f"{self.job.format.name} {self.job.rows}x{self.job.columns}"
+
+
+def make_case(job: Job, codes: Codes, scales: Scales, activations: Codes) -> Case:
+    return Case(
+        job,
+        activation_beats(job, activations),
+        weight_words(job, codes, scales),
+        sum_bytes(job, exact_sums(job.format, codes, scales, activations)),
+    )
+
+
+def random_activations(random: Generator, columns: int) -> Codes:
+    return random.integers(-128, 128, columns, dtype=np.int8)
+
+
+def random_weights(
+    random: Generator, format: Format, rows: int, columns: int
+) -> tuple[Codes, Scales]:
+    """Every code, and scales of either sign from zero and subnormals to the largest."""
+    codes = random.integers(format.code_min, format.code_max + 1, (rows, columns), np.int8)
+    shape = (rows, block_count(columns))
+    exponents = random.integers(0, 31, (rows, 1)) - random.integers(0, SCALE_SPAN, shape)
+    bits = random.integers(0, 1 << 16, shape) & 0x83FF | exponents.clip(0) << 10
+    bits[random.random(shape) < 0.05] &= 0x8000
+    return codes, fit_span(bits.astype(np.uint16).view(np.float16))
+
+
+def random_case(random: Generator, job: Job) -> Case:
+    codes, scales = random_weights(random, job.format, job.rows, job.columns)
+    return make_case(job, codes, scales, random_activations(random, job.columns))
+
+
+def random_job(random: Generator, design: Design, format: Format, words: int) -> Job:
+    """A shape from 1x1 up, of at most about `words` words. Small sizes are as likely as large."""
+    per_bundle_tile = Job(design, format, 1, 1).weight_words
+    cells = max(1, words // per_bundle_tile)
+    columns = _log_uniform(random, min(design.max_columns, cells * design.tile))
+    bundles = max(1, cells // Job(design, format, 1, columns).tiles)
+    return Job(design, format, _log_uniform(random, bundles * design.bundle_rows), columns)
+
+
+def _log_uniform(random: Generator, most: int) -> int:
+    return int((most + 1) ** np.sqrt(random.random()))
+
+
+def every_format(random: Generator, design: Design) -> Iterator[Case]:
+    """One ragged job of two blocks in each format."""
+    for format in list_formats():
+        rows = int(random.integers(1, 2 * design.bundle_rows))
+        yield random_case(
+            random,
+            Job(design, format, rows, min(design.max_columns, BLOCK + int(random.integers(1, 70)))),
+        )
+
+
+def extreme_cases(design: Design) -> Iterator[Case]:
+    """The ends of every range together, at the longest row."""
+    for format, activation in (
+        (design.format, 127),
+        (get_format("piq8"), -128),
+        (get_format("piq8-mid"), -128),
+    ):
+        job = Job(design, format, 4, design.max_columns)
+        ends = np.array([format.code_min, format.code_max] * 2, np.int8)
+        signed = np.array([1, 1, -1, -1], np.float16) * _LARGEST_SCALE
+        yield make_case(
+            job,
+            np.repeat(ends[:, None], job.columns, axis=1),
+            np.repeat(signed[:, None], job.blocks, axis=1),
+            np.full(job.columns, activation, np.int8),
+        )

@@ -1,0 +1,1 @@
+"""Boards, each described by one TOML file."""

@@ -1,0 +1,64 @@
+"""What a target file holds. `docs/targets.md` describes each key."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+Family = Literal["xc7", "ecp5", "ice40", "gowin"]
+Rate = Annotated[float, Meta(ge=1e-3, le=1e7)]
+Size = Annotated[int, Meta(ge=1, le=1 << 50)]
+Count = Annotated[int, Meta(ge=0, le=1 << 30)]
+Nanoseconds = Annotated[float, Meta(ge=0, le=1e9)]
+
+
+class _Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class Fpga(_Table, frozen=True, kw_only=True):
+    family: Family
+    clock_mhz: Rate
+    part: str = ""
+    luts: Count | None = None
+    dsps: Count | None = None
+    block_rams: Count | None = None
+    max_columns: Count | None = None
+
+
+class Memory(_Table, frozen=True, kw_only=True):
+    """Where the weights lie."""
+
+    name: str = "memory"
+    bytes: Size
+    megabytes_per_second: Rate
+    latency_ns: Nanoseconds
+
+
+class Host(_Table, frozen=True, kw_only=True):
+    """The processor that does all but the weight products."""
+
+    name: str = "host"
+    clock_mhz: Rate
+    operations_per_cycle: Rate
+    memory_megabytes_per_second: Rate
+    memory_bytes: Size | None = None
+    """Its own memory. Without it, the host shares the memory of the weights."""
+
+
+class Link(_Table, frozen=True, kw_only=True):
+    """What carries activations to the engine and sums back."""
+
+    name: str = "link"
+    megabytes_per_second: Rate
+    latency_ns: Nanoseconds
+
+
+class Target(_Table, frozen=True, kw_only=True):
+    name: str = ""
+    description: str = ""
+    fpga: Fpga
+    memory: Memory
+    host: Host
+    link: Link
+    sources: dict[str, str] = {}
+    """Where each figure comes from, by its dotted key."""

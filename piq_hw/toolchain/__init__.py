@@ -1,0 +1,1 @@
+"""Outside programs: finding them, running them and keeping what they build."""

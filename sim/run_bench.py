@@ -1,0 +1,44 @@
+"""Build and run the engine's bench in the current folder, from its settings file."""
+
+import os
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from cocotb_tools.runner import get_runner
+
+from piq_hw.engines.regression import LOG_FILE, RESULTS_FILE, SETTINGS_FILE, BenchSettings
+
+
+def main() -> None:
+    settings = msgspec.json.decode(Path(SETTINGS_FILE).read_bytes(), type=BenchSettings)
+    # The runner changes its ways when it sees that pytest started it.
+    os.environ.pop("PYTEST_CURRENT_TEST", None)
+    runner = get_runner("icarus")
+    try:
+        runner.build(
+            sources=settings.sources,
+            includes=sorted({Path(source).parent for source in settings.sources}),
+            hdl_toplevel=settings.top,
+            build_dir=Path.cwd(),
+            timescale=("1ns", "1ps"),
+            log_file=LOG_FILE,
+        )
+    except (subprocess.CalledProcessError, RuntimeError):
+        sys.exit(Path(LOG_FILE).read_text(encoding="utf-8", errors="replace"))
+    # What went wrong in the simulation is in the results file, or else in the log.
+    with suppress(subprocess.CalledProcessError, RuntimeError, SystemExit):
+        runner.test(
+            test_module="engine_bench",
+            hdl_toplevel=settings.top,
+            seed=settings.seed,
+            test_filter=settings.only,
+            results_xml=str(Path(RESULTS_FILE).absolute()),
+            log_file=LOG_FILE,
+        )
+
+
+if __name__ == "__main__":
+    main()
