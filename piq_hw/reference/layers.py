@@ -16,8 +16,8 @@ def normalize(x: Floats, epsilon: float, centred: bool) -> Floats:
     count = np.float32(x.shape[-1])
     if centred:
         x = x - lane_sum(x) / count
-    factor: Floats = np.float32(1) / np.sqrt(lane_sum(x * x) / count + np.float32(epsilon))
-    return x * factor
+    root: Floats = np.sqrt(lane_sum(x * x) / count + np.float32(epsilon))
+    return x * np.divide(1, root, dtype=np.float32)
 
 
 def rotate(x: Floats, steps: NDArray[np.uint32], start: int) -> Floats:

@@ -3,11 +3,11 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from tokenizers import Tokenizer
 
 from piq_hw import InputError, load, quantize_model
 from piq_hw.checkpoints.llama2c_tokenizer import convert_tokenizer
 from piq_hw.checkpoints.opening import open_checkpoint
+from piq_hw.inference.text import TextCodec
 from tests.checkpoints.float_model import logits
 from tests.samples import cut, public_data, write_llama2c_tokenizer
 
@@ -32,10 +32,6 @@ def write_model(path, width=8, tied=True):
     header = struct.pack("<7i", width, hidden, 1, 2, 1, VOCABULARY * (1 if tied else -1), context)
     path.write_bytes(header + np.arange(count, dtype="<f4").tobytes())
     return path
-
-
-def compiled(text):
-    return Tokenizer.from_str(text.decode()).compile()
 
 
 def encode_as_llama2c(pieces, scores, text):
@@ -112,9 +108,9 @@ def check_tokenizes_as_llama2c(path, texts):
         pieces.append(data[8 : 8 + length].decode())
         scores.append(score)
         data = data[8 + length :]
-    tokenizer = compiled(convert_tokenizer(path, len(pieces)))
+    tokenizer = TextCodec(convert_tokenizer(path, len(pieces)))
     for text in texts:
-        tokens = list(tokenizer.encode(text, encode_special_tokens=True).ids)
+        tokens = tokenizer.encode(text)
         assert tokens == encode_as_llama2c(pieces, scores, text), text
         assert tokenizer.decode(tokens) == text
 
@@ -135,7 +131,7 @@ def test_stories260k_tells_its_story():
     checkpoint, tokens = open_checkpoint(public_data("stories260K.bin")), [1]
     for _ in range(45):
         tokens.append(int(logits(checkpoint, tokens)[-1].argmax()))
-    story = compiled(checkpoint.tokenizer()).decode(tokens)
+    story = TextCodec(checkpoint.tokenizer()).decode(tokens)
     assert story.startswith(
         "Once upon a time, there was a little girl named Lily. "
         "She loved to play outside in the park. One day, she saw a big, red ball."

@@ -4,6 +4,7 @@ from piq_hw import InputError
 from piq_hw.families.registry import read_config, tensor_specs
 from tests.samples import GPT2, LLAMA
 
+UNNAMED = LLAMA | {"architectures": None}
 LLAMA3_ROPE = {
     "rope_type": "llama3",
     "factor": 32.0,
@@ -70,6 +71,10 @@ def test_both_spellings_of_rope_agree():
         (LLAMA | {"head_dim": 3}, "even width"),
         (LLAMA | {"num_hidden_layers": 10**9}, "limit is 1,024"),
         (LLAMA | {"intermediate_size": 40000}, "layers.0.down is 16x40000"),
+        (LLAMA | {"rope_scaling": LLAMA3_ROPE | {"low_freq_factor": 9}}, "low_freq_factor"),
+        (UNNAMED | {"model_type": "qwen2", "use_sliding_window": True}, "use_sliding_window"),
+        (UNNAMED | {"model_type": "qwen3", "layer_types": ["sliding_attention"]}, "layer_types"),
+        (UNNAMED | {"model_type": "bitnet", "hidden_act": "silu"}, "hidden_act"),
         (GPT2 | {"activation_function": "gelu"}, "activation_function"),
         (GPT2 | {"scale_attn_weights": False}, "scale_attn_weights"),
         (GPT2 | {"scale_attn_by_inverse_layer_idx": True}, "inverse_layer"),
