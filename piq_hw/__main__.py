@@ -1,0 +1,3 @@
+from piq_hw.cli import main
+
+main()

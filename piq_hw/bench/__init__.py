@@ -1,0 +1,1 @@
+"""Benchmarks. Each public module is one, with a docstring and `run(settings)`."""
