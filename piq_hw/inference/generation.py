@@ -9,6 +9,7 @@ from typing import Literal
 import msgspec
 import numpy as np
 
+from piq_hw.checkpoints.checkpoint import TOKENIZER
 from piq_hw.errors import InputError
 from piq_hw.families.architecture import Architecture, token_list
 from piq_hw.inference.backends import DEFAULT_BACKEND, open_decoder
@@ -18,7 +19,6 @@ from piq_hw.piqfile.reader import PiqFile
 from piq_hw.reference.sampling import Sampling, sample
 
 DEFAULT_MAX_TOKENS = 64
-_TOKENIZER = "tokenizer.json"
 _GENERATION_CONFIG = "generation_config.json"
 
 
@@ -63,7 +63,7 @@ def generate(
     model, sampling = file.whole_model(), Sampling(temperature, top_k, top_p, seed)
     if max_tokens < 1:
         raise InputError(f"max_tokens is {max_tokens}. Give 1 or more.")
-    codec = open_codec(file) if isinstance(prompt, str) or _TOKENIZER in file.file_sizes else None
+    codec = open_codec(file) if isinstance(prompt, str) or TOKENIZER in file.file_sizes else None
     given = codec.encode(prompt, special) if codec and isinstance(prompt, str) else prompt
     prompt_tokens = _prompt_tokens(model, given)
     context = _context(model, context, len(prompt_tokens), max_tokens)
@@ -106,9 +106,9 @@ def generate(
 
 
 def open_codec(file: PiqFile) -> TextCodec:
-    if _TOKENIZER not in file.file_sizes:
+    if TOKENIZER not in file.file_sizes:
         raise InputError(f"{file.path} has no tokenizer. Quantize it again with --tokenizer.")
-    return TextCodec(file.file(_TOKENIZER))
+    return TextCodec(file.file(TOKENIZER))
 
 
 def stop_tokens(file: PiqFile) -> tuple[int, ...]:
