@@ -46,9 +46,9 @@ class Design:
             raise InputError(
                 f"this engine cannot have {self.scalers} scalers. Choose from {choices}."
             )
-        if not (BLOCK <= self.max_columns <= MAX_COLUMNS and self.max_columns.bit_count() == 1):
+        if not (2 * BLOCK <= self.max_columns <= MAX_COLUMNS and self.max_columns.bit_count() == 1):
             raise InputError(
-                f"the longest row must be a power of two from {BLOCK} to {MAX_COLUMNS}, "
+                f"the longest row must be a power of two from {2 * BLOCK} to {MAX_COLUMNS}, "
                 f"not {self.max_columns}."
             )
 
@@ -162,7 +162,7 @@ def design_engine(
     if not 1 <= lanes <= MAX_LANES:
         raise InputError(f"an engine has 1 to {MAX_LANES} lanes, not {lanes}.")
     chosen = get_format(format)
-    planes = Design(chosen, tile or TILES[0], 1).native_planes
+    planes = Design(chosen, TILES[0] if tile is None else tile, 1).native_planes
     digits = lanes * planes - (planes - 1) // 2
     if tile is None:
         # A wide tile costs least, unless rounding up to it adds many lanes.

@@ -68,13 +68,17 @@ class ActivationBuffer(wiring.Component):
         return m
 
     def _sum_blocks(self, m: Module, taken: Value, block_ends: Value, block: Value) -> None:
-        beat = register(m, "summed_beat", self.stream.tdata, clear=~taken)
+        # Whatever is in this tree ends in a sum, so a reset must empty it.
+        beat = Signal.like(self.stream.tdata, name="summed_beat")
+        m.d.sync += beat.eq(self.stream.tdata)
+        with m.If(~taken):
+            m.d.sync += beat.eq(0)
         terms = [beat.word_select(n, 8).as_signed() for n in range(self._design.tables)]
         for level in range(self._design.tree_levels):
             shape = signed(9 + level)
             sums = [add(terms[n], terms[n + 1], shape) for n in range(0, len(terms) - 1, 2)]
             sums += terms[2 * len(sums) :]
-            terms = [register(m, f"sum_{level}_{n}", term) for n, term in enumerate(sums)]
+            terms = [delayed(m, f"sum_{level}_{n}", term, 1) for n, term in enumerate(sums)]
 
         depth = self._design.tree_levels + 2
         complete = delayed(m, "complete", block_ends, depth)

@@ -10,6 +10,7 @@ from piq_hw.hardware.design import Design
 from piq_hw.rtl.parts import (
     add,
     add_or_subtract,
+    counting,
     delayed,
     drive,
     equals,
@@ -124,7 +125,7 @@ class BlockDots(wiring.Component):
 
         # The set's slices take turns; each turn has three cycles: read, add, store.
         reading = Signal(shapes.slot)
-        turn = Signal(range(design.fold))
+        turn = Signal(counting(design.fold))
         m.d.comb += reading.eq(slot)
         m.d.comb += reading.valid.eq(ends_set)
         adding, adding_turn = delayed(m, "adding", reading, 1), delayed(m, "adding_turn", turn, 1)

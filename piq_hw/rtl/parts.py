@@ -17,6 +17,11 @@ def axi_stream(bits: int, *, last: bool = False) -> wiring.Signature:
     return wiring.Signature(members | ({"tlast": Out(1)} if last else {}))
 
 
+def counting(count: int) -> Shape:
+    """The shape for 0 to `count` - 1. Verilog has no vector of no bits."""
+    return Shape.cast(range(max(2, count)))
+
+
 def holding(magnitude: int) -> Shape:
     """The signed shape for -`magnitude` to `magnitude`."""
     return signed(magnitude.bit_length() + 1)
@@ -63,8 +68,8 @@ def add_or_subtract(left: Value, right: Value, subtract: Value, shape: Shape) ->
     It is one subtraction with the borrow as an extra low bit. Synthesis may swap the sides of an
     addition, and would then spend a second LUT a bit on the logic before `right`.
     """
-    flipped = _extended(right, shape.width) ^ (~subtract).replicate(shape.width)
-    difference = Cat(subtract, _extended(left, shape.width)) - Cat(Const(1, 1), flipped)
+    flipped = extended(right, shape.width) ^ (~subtract).replicate(shape.width)
+    difference = Cat(subtract, extended(left, shape.width)) - Cat(Const(1, 1), flipped)
     return difference[1 : shape.width + 1].as_signed()
 
 
@@ -73,7 +78,8 @@ def add(left: Value, right: Value, shape: Shape) -> Value:
     return add_or_subtract(left, right, Const(0, 1), shape)
 
 
-def _extended(value: Value, bits: int) -> Value:
+def extended(value: Value, bits: int) -> Value:
+    """The low `bits` bits of a signed value."""
     return Cat(value, value[-1].replicate(max(0, bits - len(value))))[:bits]
 
 

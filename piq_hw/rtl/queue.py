@@ -7,7 +7,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from piq_hw.hardware.design import SCALE_BITS, Design
-from piq_hw.rtl.parts import block_ram, equals, pick
+from piq_hw.rtl.parts import block_ram, counting, equals, pick
 from piq_hw.rtl.shapes import Shapes
 
 DEPTH = 256
@@ -52,7 +52,7 @@ class ScaleQueue(wiring.Component):
         put_scales, get_scales = block_ram(m, "scales", entry_bits, DEPTH)
         word = Signal(len(self.scale_word), reset_less=True)
         parts = [word[n : n + entry_bits] for n in range(0, len(word), entry_bits)]
-        part, copying = Signal(range(len(parts))), Signal()
+        part, copying = Signal(counting(len(parts))), Signal()
         with m.If(copying):
             more = ~equals(part, len(parts) - 1)
             m.d.sync += [
@@ -79,7 +79,7 @@ class ScaleQueue(wiring.Component):
             m.d.sync += dots_end.eq(dots_end + 1)
 
         turns = design.accumulators // design.scalers
-        turn = Signal(range(turns))
+        turn = Signal(counting(turns))
         last_turn = equals(turn, turns - 1)
         fetch = self.advance & (last_turn | ~self.valid)
         waiting = dots_end != head

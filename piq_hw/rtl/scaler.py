@@ -7,7 +7,7 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from piq_hw.hardware.design import SCALE_BITS, SUM_BITS, Design
-from piq_hw.rtl.parts import add_or_subtract, block_ram, delayed, equals, pick, register
+from piq_hw.rtl.parts import add_or_subtract, block_ram, delayed, equals, extended, pick, register
 from piq_hw.rtl.shapes import Shapes
 
 _FLOAT16 = data.StructLayout({"fraction": 10, "exponent": 5, "negative": 1})
@@ -112,7 +112,7 @@ def _booth_product(m: Module, name: str, dot: Value, mantissa: Value) -> Value:
         if row:
             total = add_or_subtract(high, term, negative, shape)
         else:
-            total = (term ^ negative.replicate(len(term)).as_signed()) + negative
+            total = (extended(term, shape.width) ^ negative.replicate(shape.width)) + negative
         total = register(m, f"{name}_row_{row}", total, shape)
         low = Cat(delayed(m, f"{name}_low_{row}", low, 1), total[:2])
         high = total.shift_right(2)

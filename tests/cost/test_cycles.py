@@ -1,0 +1,54 @@
+"""The closed form against a walk over every word. tests/simulators holds it to the Verilog."""
+
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+from piq_hw.cost.cycles import WordSupply, job_cycles
+from piq_hw.formats.catalogue import MAX_ROWS, get_format, list_formats
+from piq_hw.hardware.design import design_engine
+from piq_hw.hardware.job import Job
+from piq_hw.rtl.queue import DEPTH
+from piq_hw.simulators.cases import random_job
+
+
+def walked_cycles(job, supply):
+    """Also models the queue filling up, which the closed form claims never matters."""
+    design = job.design
+    start, word, scaled = design.group + design.build_cycles + 2, 0, []
+    queued_sets = DEPTH // 2 // design.fold - design.sets_per_scale_word
+    for panel in range(job.panels):
+        for tiles_left in reversed(range(job.tiles)):
+            ends_block, taken = tiles_left % design.tiles_per_block == 0, start - 1
+            for row_set in range(4 * (job.panel_bundles if panel else job.first_panel_bundles)):
+                scales = ends_block and row_set % design.sets_per_scale_word == 0
+                if scales and len(scaled) >= queued_sets:
+                    taken = max(taken, scaled[-queued_sets] + design.tree_levels + 8)
+                for _ in range(job.planes + scales):
+                    taken, word = max(taken + 1, supply.arrival(word)), word + 1
+                if ends_block:
+                    scaled.append(max([taken, *scaled[-1:]]) + design.slices // design.scalers)
+            start = max(taken + 1, start + design.build_cycles)
+    return scaled[-1] + design.tree_levels + 17
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_closed_form_equals_the_walk(seed):
+    random, formats = np.random.default_rng(seed), list_formats()
+    for _ in range(400):
+        native, other = (formats[n] for n in random.integers(len(formats), size=2))
+        design = design_engine(
+            native, int(2 ** random.uniform(2, 10)), scalers=1 if random.random() < 0.5 else None
+        )
+        job = random_job(random, design, native if random.random() < 0.7 else other, 4000)
+        period = Fraction(int(2 ** random.uniform(5, 8)), 64)
+        supply = WordSupply(period, int(random.integers(100)))
+        assert job_cycles(job, supply) == walked_cycles(job, supply), (job, supply)
+
+
+def test_a_faster_memory_never_costs_cycles_and_never_beats_a_word_a_cycle():
+    job = Job(design_engine("piq3", 171), get_format("piq3"), MAX_ROWS, 8192)
+    cycles = [job_cycles(job, WordSupply(Fraction(n, 8), 10)) for n in range(1, 30)]
+    assert cycles == sorted(cycles)
+    assert job.weight_words < cycles[0] == cycles[7] < cycles[8]
