@@ -161,4 +161,5 @@ def tokenizers_by_kind(folder):
 
 
 def compiled(description):
-    return Tokenizer.from_str(description.decode()).compile()
+    tokenizer = Tokenizer.from_str(description.decode())
+    return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer  # since 1.0
