@@ -2,21 +2,32 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import cast
 
+from piq_hw.checkpoints.checkpoint import Checkpoint
 from piq_hw.checkpoints.opening import open_checkpoint
 from piq_hw.errors import InputError
 from piq_hw.families.architecture import Architecture
-from piq_hw.formats.catalogue import DEFAULT_FORMAT, DEFAULT_HEAD_FORMAT, Format, get_format
+from piq_hw.formats.catalogue import (
+    DEFAULT_FORMAT,
+    DEFAULT_HEAD_FORMAT,
+    MID_RISE_SUFFIX,
+    Format,
+    get_format,
+)
 from piq_hw.loading import Model
 from piq_hw.piqfile.layout import SUFFIX, StoredTensor
 from piq_hw.piqfile.reader import PiqFile
 from piq_hw.quantizers.nearest import MatrixQuantizer
+from piq_hw.quantizers.plan import Plan
 from piq_hw.quantizers.recipe import Recipe
+from piq_hw.quantizers.trits import holds_trits
 from piq_hw.tensor import QuantizedTensor
+
+_TERNARY_FORMAT = "ternary"
 
 
 @dataclass(frozen=True)
@@ -70,22 +81,31 @@ def open_model(
 ) -> ModelSource:
     """Open a name on the hub, a path or a loaded model, reading only configuration and headers.
 
-    The formats default to piq3 and piq6. A quantized model has its own, and refuses others.
+    The formats default to piq3 (ternary for a ternary checkpoint) and piq6. A quantized model has
+    its own, and refuses others; `piq2` also matches `piq2-mid`, which `quantize` writes for it.
     """
     if isinstance(source, Model):
         return _open_quantized(source.file, format, head_format)
     if is_quantized(source):
         return _open_quantized(PiqFile(Path(source)), format, head_format)
-    recipe = Recipe(
-        get_format(format or DEFAULT_FORMAT), get_format(head_format or DEFAULT_HEAD_FORMAT)
-    )
     checkpoint = open_checkpoint(source)
-    specs = {spec.name: spec for spec in checkpoint.specs}
-    return ModelSource(
-        os.fspath(source),
-        checkpoint.architecture,
-        [StoredTensor(spec, recipe.format_of(spec)) for spec in checkpoint.specs],
-        lambda name: recipe.quantizer(specs[name], checkpoint.weights()[name]),
+    plan = Plan(checkpoint.specs, default_recipe(checkpoint, format, head_format), nearest=True)
+    members = {member.spec.name: member for member in plan.members}
+
+    def open_matrix(name: str) -> MatrixQuantizer:
+        member, weights = members[name], checkpoint.weights()[name]
+        kept = replace(weights, ternary=weights.ternary and holds_trits(member.format))
+        return MatrixQuantizer(kept, member.format, member.options)
+
+    return ModelSource(os.fspath(source), checkpoint.architecture, plan.stored(), open_matrix)
+
+
+def default_recipe(
+    checkpoint: Checkpoint, format: str | Format | None, head_format: str | Format | None
+) -> Recipe:
+    block_default = _TERNARY_FORMAT if checkpoint.ternary else DEFAULT_FORMAT
+    return Recipe(
+        get_format(format or block_default), get_format(head_format or DEFAULT_HEAD_FORMAT)
     )
 
 
@@ -99,7 +119,12 @@ def _open_quantized(
     asked = {"block": format, "head": head_format}
     for tensor in file.stored.values():
         wanted = asked.get(tensor.spec.role)
-        if wanted and tensor.format and get_format(wanted) != tensor.format:
+        if not (wanted and tensor.format):
+            continue
+        if get_format(wanted).name not in (
+            name := tensor.format.name,
+            name.removesuffix(MID_RISE_SUFFIX),
+        ):
             raise InputError(
                 f"{file.path} holds {tensor.spec.name!r} in {tensor.format.name}, not "
                 f"{get_format(wanted).name}. Leave the format out, or name the float checkpoint."

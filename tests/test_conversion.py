@@ -11,7 +11,7 @@ from tests.samples import LLAMA, gaussian, llama_tensors, write_checkpoint
 def test_a_model_travels_whole(tmp_path):
     folder, tensors = write_checkpoint(tmp_path / "source"), llama_tensors()
     (folder / "tokenizer.json").write_text('{"model": "é"}', encoding="utf-8")
-    result = quantize_model(folder, tmp_path / "m.piq", "piq2", k=5)
+    result = quantize_model(folder, tmp_path / "m.piq", "piq2", k=5, nearest=True)
     model = load(tmp_path / "m.piq")
     assert model.files == {p.name: p.read_bytes() for p in folder.glob("*.json")}
     assert len(model.tensors) == len(tensors)

@@ -22,7 +22,9 @@ def test_a_configuration_alone_gives_the_shapes(tmp_path):
 @pytest.mark.parametrize("config", [LLAMA, GPT2], ids=["llama", "gpt2"])
 @pytest.mark.parametrize("format", ["piq3-mid", "ternary5"])
 def test_a_checkpoint_its_file_and_the_loaded_model_agree(tmp_path, config, format):
-    quantize_model(write_checkpoint(tmp_path, config), path := tmp_path / "m.piq", format)
+    quantize_model(
+        write_checkpoint(tmp_path, config), path := tmp_path / "m.piq", format, nearest=True
+    )
     source = open_model(tmp_path, format=format)
     for stored in (open_model(path), open_model(load(path), format=format, head_format="PIQ6")):
         assert stored.architecture == source.architecture
@@ -34,7 +36,7 @@ def test_a_checkpoint_its_file_and_the_loaded_model_agree(tmp_path, config, form
 
 @pytest.mark.parametrize("asked", [{"format": "piq2"}, {"head_format": "piq8"}])
 def test_a_file_refuses_another_format(tmp_path, asked):
-    quantize_model(write_checkpoint(tmp_path), path := tmp_path / "m.piq")
+    quantize_model(write_checkpoint(tmp_path), path := tmp_path / "m.piq", fast=True)
     with pytest.raises(InputError, match="Leave the format out"):
         open_model(path, **asked)
 
@@ -71,7 +73,7 @@ def test_a_range_needs_little_memory(tmp_path, name):
 def test_real_checkpoints(tmp_path, name, macs):
     model = open_model(name)
     assert sum(matrix.rows * matrix.columns for matrix in model.matrices) == macs
-    result = quantize_model(name, tmp_path / "m.piq")
+    result = quantize_model(name, tmp_path / "m.piq", nearest=True)
     assert result.has_tokenizer
     assert result.bits_per_weight < 3.1
     stored = load(tmp_path / "m.piq").tensors["layers.3.down"]

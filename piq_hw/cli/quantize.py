@@ -6,7 +6,14 @@ import click
 
 from piq_hw.cli import _options
 from piq_hw.cli._output import plain, print_json, progress_bar, size
-from piq_hw.formats.catalogue import CONSTANTS, DEFAULT_HEAD_FORMAT, K_RANGE
+from piq_hw.formats.catalogue import CONSTANTS, DEFAULT_FORMAT, DEFAULT_HEAD_FORMAT, K_RANGE
+
+_METHODS = {
+    "calibrated": "Calibrated on {tokens:,} tokens of the text.",
+    "sampled": "Calibrated on {tokens:,} tokens that the model sampled.",
+    "fast": "Not calibrated. Without --fast the model comes out much better.",
+    "nearest": "The weights were rounded as they are, with no calibration.",
+}
 
 
 def _number_or_name(_context: click.Context, _option: click.Parameter, text: str | None) -> object:
@@ -26,16 +33,42 @@ def _number_or_name(_context: click.Context, _option: click.Parameter, text: str
     type=click.Path(path_type=Path),
     help="The file to write or replace.",
 )
-@_options.weight_format
+@click.option(
+    "-f",
+    "--format",
+    "weight_format",
+    metavar="FORMAT",
+    help=f"Format of the blocks; see `piq-hw formats`.  [default: {DEFAULT_FORMAT}, or ternary "
+    "for a ternary checkpoint]",
+)
 @click.option(
     "--head-format",
     metavar="FORMAT",
-    default=DEFAULT_HEAD_FORMAT,
-    show_default=True,
-    help="Format of the output head and the embedding.",
+    help=f"Format of the output head and the embedding.  [default: {DEFAULT_HEAD_FORMAT}]",
 )
-@click.option("--mid-rise", is_flag=True, help="Put the levels at codes + 1/2.")
-@click.option("--search", is_flag=True, help="Search for scales in a ternary format too.")
+@click.option(
+    "--calibrate",
+    metavar="TEXT",
+    type=click.Path(path_type=Path),
+    help="Calibrate on this file.  [default: text that the model samples]",
+)
+@click.option("--calibration-tokens", type=int, help="How many tokens to calibrate on.")
+@click.option("--seed", type=int, default=0, show_default=True, help="For the sampled text.")
+@click.option("--fast", is_flag=True, help="No calibration: seconds, at a much lower quality.")
+@click.option("--nearest", is_flag=True, help="Only round: no calibration, gain or transform.")
+@click.option("--portable", is_flag=True, help="Keep the blocks in a form that GGUF holds.")
+@click.option(
+    "--recipe",
+    metavar="hybrid|KIND=FORMAT[:CONSTANT],...",
+    help="A format or a constant for each kind of layer.",
+)
+@click.option("--budget", metavar="SIZE", help="Choose the formats for a file of, say, 30MB.")
+@click.option(
+    "--mid-rise/--no-mid-rise",
+    default=None,
+    help="Put the levels at codes + 1/2.  [default: in piq2, where it helps]",
+)
+@click.option("--search", is_flag=True, help="Search for ternary scales when only rounding.")
 @click.option(
     "--alpha",
     metavar="NUMBER|row|tensor|absmean",
@@ -52,16 +85,19 @@ def _number_or_name(_context: click.Context, _option: click.Parameter, text: str
 )
 @click.option("--threads", type=click.IntRange(min=1), help="[default: the cores, up to 8]")
 @_options.as_json
-def command(model: str, output: Path, weight_format: str, as_json: bool, **options: Any) -> None:
+def command(
+    model: str, output: Path, weight_format: str | None, as_json: bool, **options: Any
+) -> None:
     """Quantize a checkpoint into a .piq file.
 
     MODEL is a name on the Hugging Face hub, a checkpoint's folder, a llama2.c .bin, or matrices
-    in a .safetensors, .npy or .npz file. Any of --alpha, -k and --constant replaces the search
-    for scales with the plain formula: scale = alpha x constant / k.
+    in a .safetensors, .npy or .npz file. A model is calibrated, which takes minutes. Any of
+    --alpha, -k and --constant replaces that with the plain formula: scale = alpha x constant / k.
 
     \b
     Examples:
       piq-hw quantize HuggingFaceTB/SmolLM2-135M -o smol.piq
+      piq-hw quantize openai-community/gpt2 --calibrate notes.txt --budget 60MB -o gpt2.piq
       piq-hw quantize weights.npy -f piq2 --alpha row -k 3 -o weights.piq
     """
     from piq_hw.conversion import quantize_model
@@ -78,3 +114,9 @@ def command(model: str, output: Path, weight_format: str, as_json: bool, **optio
         f"Wrote {plain(result.output)} in {result.seconds:.1f} s: {size(result.file_bytes)}, "
         f"{result.format} {content}, {result.bits_per_weight:.3f} bits a weight."
     )
+    click.echo(_METHODS[result.method].format(tokens=result.calibration_tokens))
+    if result.kept_ternary:
+        click.echo(f"{result.kept_ternary} matrices were already ternary, and kept their trits.")
+    if options["budget"] or options["recipe"]:
+        counts = (f"{count} in {name}" for name, count in sorted(result.formats.items()))
+        click.echo(f"Matrices: {', '.join(counts)}.")

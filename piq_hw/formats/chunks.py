@@ -1,10 +1,14 @@
 """Work on a matrix a few rows at a time, so that temporaries stay in the cache."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 from piq_hw.errors import InputError
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 CHUNK_WEIGHTS = 1 << 18
 _MOST_THREADS = 8  # Beyond a few, threads only queue for the interpreter's lock.
@@ -18,19 +22,23 @@ def row_chunks(rows: int, columns: int) -> list[slice]:
 def for_each_chunk(
     work: Callable[[slice], None], rows: int, columns: int, threads: int | None = 1
 ) -> None:
-    """Call `work` on each chunk of rows. With `threads` None, use the cores we may run on."""
+    list(in_threads(work, row_chunks(rows, columns), threads))
+
+
+def in_threads(
+    work: Callable[[_Item], _Result], items: Sequence[_Item], threads: int | None
+) -> Iterator[_Result]:
+    """The results in order. With `threads` None, use the cores we may run on."""
     if threads is None:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         threads = min(cores or 1, _MOST_THREADS)
     if threads < 1:
         raise InputError(f"threads is {threads}. Give 1 or more.")
-    chunks = row_chunks(rows, columns)
-    if min(threads, len(chunks)) == 1:
-        for chunk in chunks:
-            work(chunk)
+    if min(threads, len(items)) <= 1:
+        yield from map(work, items)
         return
     with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(work, chunks))
+        yield from pool.map(work, items)
 
 
 def row_range(name: str, rows: int, start: int, stop: int | None) -> range:

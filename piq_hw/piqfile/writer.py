@@ -41,11 +41,7 @@ def write_piq(
     produce: Callable[[StoredTensor], QuantizedTensor | NDArray[np.float32]],
 ) -> None:
     """Fill an empty, seekable file. `produce` is asked for each tensor once, in order."""
-    parts = arrange(architecture, tensors, {name: len(content) for name, content in files.items()})
-    sizes = (part.nbytes for part in parts.values())
-    starts = dict(zip(parts, accumulate(sizes, initial=0), strict=False))
-    manifest = Manifest(architecture, {tensor.spec.name: tensor.record for tensor in tensors})
-    header = _header(manifest, parts, starts)
+    header, parts, starts = _lay_out(architecture, tensors, files)
     # The table cannot hold its own checksum, so its place goes to the header's.
     checksums = {CHECKSUMS: zlib.crc32(header)}
 
@@ -71,6 +67,24 @@ def write_piq(
     for name, content in files.items():
         put(FILE_PREFIX + name, np.frombuffer(content, np.uint8))
     put(CHECKSUMS, [checksums[key] for key in parts])
+
+
+def file_bytes(
+    architecture: Architecture | None, tensors: list[StoredTensor], files: Mapping[str, bytes]
+) -> int:
+    """The size of what `write_piq` would write."""
+    header, parts, _ = _lay_out(architecture, tensors, files)
+    return len(header) + sum(part.nbytes for part in parts.values())
+
+
+def _lay_out(
+    architecture: Architecture | None, tensors: list[StoredTensor], files: Mapping[str, bytes]
+) -> tuple[bytes, dict[str, Part], dict[str, int]]:
+    parts = arrange(architecture, tensors, {name: len(content) for name, content in files.items()})
+    sizes = (part.nbytes for part in parts.values())
+    starts = dict(zip(parts, accumulate(sizes, initial=0), strict=False))
+    manifest = Manifest(architecture, {tensor.spec.name: tensor.record for tensor in tensors})
+    return _header(manifest, parts, starts), parts, starts
 
 
 def _check_as_declared(declared: StoredTensor, made: QuantizedTensor) -> None:

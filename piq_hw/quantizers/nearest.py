@@ -18,6 +18,7 @@ from piq_hw.formats.levels import codes_near
 from piq_hw.formats.weights import Weights
 from piq_hw.quantizers.rules import ScaleOptions, scale_rule
 from piq_hw.quantizers.storage import store_scales
+from piq_hw.reference.transform import InputTransform
 from piq_hw.tensor import QuantizedTensor
 
 
@@ -52,8 +53,15 @@ def quantize(
 class MatrixQuantizer:
     """Quantizes ranges of one matrix's rows. It holds only a chunk of floats at a time."""
 
-    def __init__(self, weights: Weights, format: Format, options: ScaleOptions) -> None:
-        self._weights, self._format = weights, format
+    def __init__(
+        self,
+        weights: Weights,
+        format: Format,
+        options: ScaleOptions,
+        transform: InputTransform | None = None,
+    ) -> None:
+        """`weights` are already under the `transform`, if there is one."""
+        self._weights, self._format, self._transform = weights, format, transform
         self._rule = scale_rule(weights, format, options)
 
     def rows(
@@ -80,7 +88,7 @@ class MatrixQuantizer:
         for_each_chunk(choose_scales, count, columns, threads)
         scales, exponent = store_scales(weights.name, format, wanted)
         for_each_chunk(choose_codes, count, columns, threads)
-        return QuantizedTensor(format, codes, scales, exponent)
+        return QuantizedTensor(format, codes, scales, exponent, self._transform)
 
 
 def nearest_codes(

@@ -13,6 +13,7 @@ from piq_hw.formats.chunks import row_chunks
 from piq_hw.formats.floats import real_array
 from piq_hw.formats.weights import Weights
 from piq_hw.quantizers.search import search_scales
+from piq_hw.quantizers.trits import block_peaks
 
 ScaleRule = Callable[[slice], NDArray[np.float64]]
 """From a range of rows to their scales, in a shape that broadcasts to [rows, blocks]."""
@@ -53,6 +54,8 @@ class ScaleOptions:
 
 
 def scale_rule(weights: Weights, format: Format, options: ScaleOptions) -> ScaleRule:
+    if weights.ternary:
+        return lambda rows: block_peaks(weights.read(rows))
     method = "plain" if options.asks_for_formula else format.method
     if options.search or method == "searched":
         return lambda rows: search_scales(format, weights.read(rows))

@@ -6,18 +6,28 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from piq_hw.formats.catalogue import BLOCK, Format
+from piq_hw.formats.catalogue import BLOCK, Format, block_count
+from piq_hw.formats.chunks import row_chunks
 from piq_hw.formats.levels import snap
 
 _REFINEMENTS = 2
 
 
-def search_scales(format: Format, weights: NDArray[np.float32]) -> NDArray[np.float64]:
-    """Scales [rows, blocks] for weights [rows, columns], not yet rounded to float16."""
+def search_scales(
+    format: Format, weights: NDArray[np.float32], costs: NDArray[np.float32] | None = None
+) -> NDArray[np.float64]:
+    """Scales [rows, blocks] for weights [rows, columns], not yet rounded to float16.
+
+    `costs` [columns] weighs each column's squared error.
+    """
     rows, columns = weights.shape
-    whole = columns - columns % BLOCK
-    parts = (weights[:, :whole].reshape(-1, BLOCK), weights[:, whole:])
-    return np.hstack([_search(format, part).reshape(rows, -1) for part in parts if part.size])
+    scales = np.empty((rows, block_count(columns)))
+    for chunk in row_chunks(rows, BLOCK):
+        for index, start in enumerate(range(0, columns, BLOCK)):
+            block = slice(start, start + BLOCK)
+            shares = None if costs is None else costs[block] / costs[block].min()
+            scales[chunk, index] = _search(format, weights[chunk, block], shares)
+    return scales
 
 
 @cache
@@ -33,19 +43,22 @@ def _peak_levels(format: Format) -> list[float]:
     return [end + math.copysign(step, end) * extra for end in ends for extra in beyond]
 
 
-def _search(format: Format, blocks: NDArray[np.float32]) -> NDArray[np.float64]:
+def _search(
+    format: Format, blocks: NDArray[np.float32], costs: NDArray[np.float32] | None
+) -> NDArray[np.float64]:
     peaks = np.take_along_axis(blocks, np.abs(blocks).argmax(axis=1)[:, None], axis=1)
     # With each peak at +1, one number is a candidate for all blocks, and nothing overflows.
     unit = blocks / np.where(peaks == 0, np.float32(1), peaks)
     levels = np.empty_like(unit)
     least_error = np.full(len(unit), np.inf)
     best = np.ones(len(unit))
-    energy = np.vecdot(unit, unit).astype(np.float64)
+    energy = np.vecdot(unit, unit if costs is None else unit * costs).astype(np.float64)
 
     def attempt(peak_level: np.float32 | NDArray[np.float32]) -> None:
         snap(format, np.multiply(unit, peak_level, out=levels))
-        overlap = np.vecdot(unit, levels).astype(np.float64)
-        fitted = overlap / np.maximum(np.vecdot(levels, levels), 0.25)  # least squares
+        weighted = levels if costs is None else levels * costs
+        overlap = np.vecdot(unit, weighted).astype(np.float64)
+        fitted = overlap / np.maximum(np.vecdot(levels, weighted), 0.25)  # least squares
         error = energy - fitted * overlap
         better = (error < least_error) & (fitted != 0)
         np.copyto(least_error, error, where=better)

@@ -85,10 +85,11 @@ def test_spoilt_models_are_refused(tmp_path, spoil, message):
 
 def test_which_tokenizer_is_taken(tmp_path):
     model, output = write_model(tmp_path / "m.bin"), tmp_path / "m.piq"
-    assert not quantize_model(model, output).has_tokenizer
+    assert not quantize_model(model, output, fast=True).has_tokenizer
     for name in ("tokenizer.bin", f"tok{VOCABULARY}.bin", "given.bin"):
         write_llama2c_tokenizer(tmp_path / name, [*PIECES[:-1], (name, 0)])
-        quantize_model(model, output, tokenizer=tmp_path / name if name == "given.bin" else None)
+        given = tmp_path / name if name == "given.bin" else None
+        quantize_model(model, output, tokenizer=given, fast=True)
         assert name.encode() in load(output).files["tokenizer.json"]
 
 

@@ -26,7 +26,7 @@ def test_quantize_then_inspect(run, tmp_path):
     formats = {tensor["name"]: tensor["format"] for tensor in listed["tensors"]}
     assert (formats["layers.1.up"], formats["embedding"]) == ("piq4", "piq8")
     lines = [line.split() for line in run("inspect m.piq").stdout.splitlines()]
-    assert ["layers.*.up", "2", "43x16", "piq4", "860", "B"] in lines
+    assert ["layers.*.up", "2", "43x16", "piq4,", "gain,", "Hadamard", "860", "B"] in lines
     assert "layers.1.up" in run("inspect m.piq --all").stdout
 
 

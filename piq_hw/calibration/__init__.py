@@ -1,0 +1,1 @@
+"""Quantizing a whole model by what it does on text."""
