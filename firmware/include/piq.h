@@ -1,0 +1,176 @@
+/* The piq-hw runtime: quantized language models in freestanding C11.
+ *
+ * It allocates nothing and keeps no global state. From the C library it needs only memcpy,
+ * memmove, memset and memcmp. Every build gives the same logits, to the bit. */
+#ifndef PIQ_H
+#define PIQ_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum {
+    PIQ_OK,
+    PIQ_ERROR_ARGUMENT,
+    PIQ_ERROR_NOT_AN_IMAGE,
+    PIQ_ERROR_VERSION,
+    PIQ_ERROR_TRUNCATED,
+    PIQ_ERROR_CHECKSUM,
+    PIQ_ERROR_MALFORMED,
+    PIQ_ERROR_MISALIGNED,
+    PIQ_ERROR_ARENA,
+    PIQ_ERROR_CONTEXT,
+    PIQ_ERROR_EMPTY_PROMPT,
+    PIQ_ERROR_TOKEN,
+    PIQ_ERROR_TEXT,
+    PIQ_ERROR_NO_TOKENIZER,
+    PIQ_ERROR_KERNELS,
+    PIQ_ERROR_ARITHMETIC,
+    PIQ_ERROR_NOT_FINITE,
+    PIQ_ERROR_STORAGE,
+    PIQ_ERROR_ACCELERATOR
+} piq_status;
+
+/* One line that names the cause. */
+const char *piq_status_text(piq_status status);
+
+/* ---- Models ---- */
+
+/* The matrices of an image that is not all in memory. */
+typedef struct {
+    /* Those bytes of the image, aligned to 4 and valid until the next call; or NULL. */
+    const void *(*fetch)(void *user, uint64_t offset, size_t bytes);
+    /* The most that one call may ask for. It must hold 16 rows of any matrix. */
+    size_t window_bytes;
+    void *user;
+} piq_storage;
+
+/* Filled by piq_open, and read-only after that. Any number of sessions may share it. */
+typedef struct {
+    uint32_t vocabulary, max_context;
+    const uint8_t *image;
+    const uint8_t *tokenizer; /* NULL if the image has none */
+    piq_storage storage;
+} piq_model;
+
+/* The size of an image's first part, which must stay in memory, from its first 256 bytes. */
+piq_status piq_resident_bytes(const void *image, size_t bytes, size_t *resident);
+
+/* Checks all of an image, which must be aligned to 4 (64 is faster) and outlive the model.
+ * With `storage`, `image` need only hold the resident part. */
+piq_status piq_open(piq_model *model, const void *image, size_t bytes, const piq_storage *storage);
+
+/* ---- Sessions ---- */
+
+typedef void piq_task(void *job, uint32_t index, uint32_t thread);
+
+typedef struct {
+    /* Calls `task` once for each index below `tasks`, and returns when all have ended.
+     * Calls that overlap must have different values of `thread`, each below `count`. */
+    void (*run)(void *user, uint32_t count, piq_task *task, void *job, uint32_t tasks);
+    uint32_t count;
+    void *user;
+} piq_threads;
+
+/* Weight products done elsewhere. */
+typedef struct {
+    /* Writes each row's exact sum, rounded once to float, for matrix number `tensor`. */
+    bool (*multiply)(void *user, uint32_t tensor, uint32_t rows, uint32_t columns,
+                     const int8_t *activations, float *sums);
+    void *user;
+} piq_accelerator;
+
+typedef enum { PIQ_CACHE_FLOAT32, PIQ_CACHE_INT8 } piq_cache;
+
+/* Zero is a default for every field. */
+typedef struct {
+    uint32_t context; /* tokens; the default is 512 or the model's most */
+    uint32_t batch;   /* tokens of a prompt that share one pass over the weights; default 32 */
+    piq_cache cache;
+    const char *kernels; /* a name from piq_kernels; the default is the fastest */
+    piq_threads threads;
+    piq_accelerator accelerator;
+} piq_options;
+
+/* The names of the kernels that this CPU runs, the fastest first; NULL past the last. */
+const char *piq_kernels(uint32_t index);
+
+/* One sequence and its key-value cache. It lives in its arena, and needs no closing. */
+typedef struct piq_session piq_session;
+
+piq_status piq_arena_bytes(const piq_model *model, const piq_options *options, size_t *bytes);
+
+/* `options` may be NULL. The arena may have any alignment and contents. */
+piq_status piq_start(piq_session **session, const piq_model *model, const piq_options *options,
+                     void *arena, size_t bytes);
+
+/* Appends tokens, and writes the logits [outputs][vocabulary] of the last `outputs` of them.
+ * After an error the session is as it was before. */
+piq_status piq_feed(piq_session *session, const uint32_t *tokens, size_t count, float *logits,
+                    size_t outputs);
+
+/* Forgets all tokens. */
+void piq_reset(piq_session *session);
+
+/* y = matrix number `tensor` of the image, times x. */
+piq_status piq_multiply(piq_session *session, uint32_t tensor, const float *x, float *y);
+
+/* ---- Text ---- */
+
+/* The scratch space that is enough for any text of this length. */
+size_t piq_encode_scratch_bytes(const piq_model *model, size_t text_bytes);
+
+/* UTF-8 to tokens, with those that the tokenizer puts first. A name such as <s> is plain text
+ * unless `special`. More tokens than `capacity` give PIQ_ERROR_CONTEXT, and scratch space that
+ * is too small for this text gives PIQ_ERROR_ARENA. */
+piq_status piq_encode(const piq_model *model, const char *text, size_t bytes, bool special,
+                      uint32_t *tokens, size_t capacity, size_t *count, void *scratch,
+                      size_t scratch_bytes);
+
+/* A token's bytes, which lie in the image and may be part of a character; none for a control
+ * token. `starts_text` says that no token with bytes came before it. */
+piq_status piq_decode(const piq_model *model, uint32_t token, bool starts_text, const char **text,
+                      size_t *bytes);
+
+/* ---- Generating ---- */
+
+/* Zero is a default for every field. */
+typedef struct {
+    float temperature; /* 0 takes the likeliest token */
+    uint32_t top_k;    /* 0 sets no limit */
+    float top_p;       /* 0 or 1 sets no limit */
+    uint32_t seed;
+} piq_sampling;
+
+/* Chooses generated token number `index`, and overwrites the logits. */
+piq_status piq_sample(const piq_session *session, float *logits, const piq_sampling *sampling,
+                      uint32_t index, uint32_t *token);
+
+/* Whether the model ends its text with this token. */
+bool piq_is_stop(const piq_model *model, uint32_t token);
+
+typedef struct {
+    const char *prompt; /* UTF-8; an empty one begins from the model's start token */
+    size_t prompt_bytes;
+    bool special;
+    uint32_t max_tokens; /* 0 goes on until a stop token or the end of the context */
+    piq_sampling sampling;
+    /* Gets each token's bytes, as piq_decode gives them. Returning false stops the text. */
+    bool (*on_text)(void *user, const char *text, size_t bytes);
+    /* Optional: sees each step's logits before they are sampled. */
+    void (*on_logits)(void *user, const float *logits, uint32_t vocabulary);
+    void *user;
+} piq_request;
+
+/* Forgets all tokens, and continues the prompt. */
+piq_status piq_generate(piq_session *session, const piq_request *request);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
