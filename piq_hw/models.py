@@ -18,13 +18,13 @@ from piq_hw.formats.catalogue import (
     Format,
     get_format,
 )
+from piq_hw.formats.trits import holds_trits
 from piq_hw.loading import Model
 from piq_hw.piqfile.layout import SUFFIX, StoredTensor
 from piq_hw.piqfile.reader import PiqFile
 from piq_hw.quantizers.nearest import MatrixQuantizer
 from piq_hw.quantizers.plan import Plan
 from piq_hw.quantizers.recipe import Recipe
-from piq_hw.quantizers.trits import holds_trits
 from piq_hw.tensor import QuantizedTensor
 
 _TERNARY_FORMAT = "ternary"

@@ -7,11 +7,11 @@ from functools import cached_property
 from piq_hw.errors import InputError
 from piq_hw.families.architecture import Role, TensorSpec
 from piq_hw.formats.catalogue import Format, get_format
+from piq_hw.formats.trits import holds_trits, looks_ternary
 from piq_hw.formats.weights import Weights
 from piq_hw.piqfile.layout import StoredTensor
 from piq_hw.quantizers.recipe import Recipe
 from piq_hw.quantizers.rules import ScaleOptions
-from piq_hw.quantizers.trits import holds_trits, looks_ternary
 
 _BETTER_MID_RISE = ("piq2",)  # From 3 bits up, a signed scale gains as much from the plain grid.
 

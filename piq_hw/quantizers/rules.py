@@ -11,9 +11,9 @@ from piq_hw.errors import InputError, unknown_name
 from piq_hw.formats.catalogue import CONSTANTS, K_RANGE, Format
 from piq_hw.formats.chunks import row_chunks
 from piq_hw.formats.floats import real_array
+from piq_hw.formats.trits import block_peaks
 from piq_hw.formats.weights import Weights
 from piq_hw.quantizers.search import search_scales
-from piq_hw.quantizers.trits import block_peaks
 
 ScaleRule = Callable[[slice], NDArray[np.float64]]
 """From a range of rows to their scales, in a shape that broadcasts to [rows, blocks]."""

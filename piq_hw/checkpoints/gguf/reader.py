@@ -13,10 +13,10 @@ from piq_hw.checkpoints.gguf.dialects import ROPE_FACTORS, Dialect, gguf_name, r
 from piq_hw.checkpoints.gguf.header import Header, read_header
 from piq_hw.checkpoints.gguf.tensors import FLOAT_TYPES, stored_weights
 from piq_hw.checkpoints.gguf.tokenizer import read_tokenizer
-from piq_hw.checkpoints.trits import all_trits, only_trits
 from piq_hw.errors import InputError
 from piq_hw.families.architecture import Architecture, TensorSpec
 from piq_hw.families.registry import tensor_specs
+from piq_hw.formats.trits import looks_ternary, only_trits
 from piq_hw.formats.weights import Weights
 
 _log = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ def open_gguf(path: Path) -> Checkpoint:
     @cache
     def weights() -> dict[str, Weights]:
         # The values decide, not the type: TQ2_0 has a fourth code, and any type can hold trits.
-        ternary = {name for name in blocks if all_trits(found[name])}
+        ternary = {name for name in blocks if looks_ternary(found[name])}
         types = {header.tensors[gguf_name(name)].type for name in set(blocks) - ternary}
         if rounded := sorted(kind.name for kind in types if kind not in FLOAT_TYPES):
             _log.warning(

@@ -18,13 +18,18 @@ def block_peaks(weights: NDArray[np.float32]) -> NDArray[np.float64]:
     return np.maximum.reduceat(np.abs(weights), starts, axis=1).astype(np.float64)
 
 
+def only_trits(weights: NDArray[np.float32]) -> bool:
+    """Whether each block of these rows holds only -s, 0 and s."""
+    sizes = np.abs(weights)
+    peaks = block_peaks(sizes).repeat(BLOCK, axis=1)[:, : sizes.shape[1]]
+    return not ((sizes != 0) & (sizes != peaks)).any()
+
+
 def looks_ternary(weights: Weights) -> bool:
     """Whether each block holds only -s, 0 and s, and some s is not zero."""
     any_weight = False
     for rows in (slice(0, 1), *row_chunks(*weights.shape)):  # One row rules most matrices out.
-        sizes = np.abs(weights.read(rows))
-        peaks = block_peaks(sizes).repeat(BLOCK, axis=1)[:, : sizes.shape[1]]
-        if ((sizes != 0) & (sizes != peaks)).any():
+        if not only_trits(floats := weights.read(rows)):
             return False
-        any_weight |= bool(sizes.any())
+        any_weight |= bool(floats.any())
     return any_weight
