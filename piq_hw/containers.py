@@ -15,7 +15,7 @@ GGUF_MAGIC = b"GGUF"
 PICKLE_REFUSAL = "is a pickle, which could run code and is never loaded. Convert it to safetensors."
 _FOREIGN = {
     b"version https://git-lfs": "is a Git LFS pointer, not the file itself. Run `git lfs pull`.",
-    GGUF_MAGIC: "is a GGUF file. Name it MODEL.gguf, and give it where a checkpoint is wanted.",
+    GGUF_MAGIC: "is a GGUF file. Give it to `piq-hw quantize`, under a name that ends in .gguf.",
 }
 
 

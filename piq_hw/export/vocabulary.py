@@ -94,7 +94,7 @@ def add_vocabulary(
                 "so it may choose other tokens, which lowers the quality."
             )
     if warnings:  # llama.cpp ignores this copy, but other readers need it.
-        writer.add_string(Keys.Tokenizer.HF_JSON, files[TOKENIZER].decode())
+        writer.add_string(Keys.Tokenizer.HF_JSON, files[TOKENIZER].decode("utf-8-sig"))
     if template := files.get(CHAT_TEMPLATE, b"").decode(errors="replace") or settings.chat_template:
         writer.add_chat_template(template)
     return warnings
@@ -102,7 +102,7 @@ def add_vocabulary(
 
 def _parse(name: str, content: bytes, shape: type[_Shape]) -> _Shape:
     try:
-        return msgspec.json.decode(content, type=shape)
+        return msgspec.json.decode(content.decode("utf-8-sig"), type=shape)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise InputError(
             f"the model's {name} is not valid ({error}). Quantize it again with a sound copy."

@@ -41,6 +41,10 @@ def test_each_block_type_gives_our_logits(tmp_path, format, one_by_one):
     assert difference(tmp_path, write_model(tmp_path / "m.piq", LLAMA, format), one_by_one) < 0.04
 
 
+def test_a_model_without_a_tokenizer_runs_on_token_ids(tmp_path):
+    assert difference(tmp_path, write_model(tmp_path / "m.piq", files={})) < 0.04
+
+
 def test_it_refuses_a_squared_relu_and_does_not_run_it_wrongly(tmp_path):
     with pytest.raises(ValueError, match="Failed to load"):
         difference(tmp_path, write_model(tmp_path / "m.piq", CONFIGS["bitnet"]))
