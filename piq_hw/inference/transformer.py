@@ -26,7 +26,7 @@ here: it reaches the logits, where the caller checks.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -148,8 +148,13 @@ class Transformer:
 
     @cached_property
     def _names(self) -> frozenset[str]:
-        return frozenset(spec.name for spec in tensor_specs(self.architecture))
+        return _tensor_names(self.architecture)
 
     @cached_property
     def _rotary(self) -> NDArray[np.uint32] | None:
         return rotary_steps(self.architecture) if self.stored_rotary is None else self.stored_rotary
+
+
+@lru_cache(maxsize=4)  # Calibration makes many variants of one model.
+def _tensor_names(model: Architecture) -> frozenset[str]:
+    return frozenset(spec.name for spec in tensor_specs(model))
