@@ -15,8 +15,7 @@ from piq_hw.quantizers.plan import Plan
 Method = Literal["calibrated", "sampled", "fast", "nearest"]
 """Calibrated on the user's text, or on sampled text; transformed only; or only rounded."""
 
-TEXT_TOKENS = 32_768
-SAMPLED_TOKENS = 16_384
+_TOKENS = 16_384
 _MOST_TOKENS = 1 << 22
 
 
@@ -63,7 +62,7 @@ class Calibration:
                 "the model has no tokenizer to read the calibration text with. "
                 "Give one with --tokenizer, or leave --calibrate out."
             )
-        return read_tokens(self.text, TextCodec(tokenizer), model, self.tokens or TEXT_TOKENS)
+        return read_tokens(self.text, TextCodec(tokenizer), model, self.tokens or _TOKENS)
 
     def sample(
         self,
@@ -71,6 +70,6 @@ class Calibration:
         weights: Mapping[str, Weights],
         threads: int | None,
         progress: Callable[[str, int, int], None],
-        count: int = SAMPLED_TOKENS,
+        count: int = _TOKENS,
     ) -> CalibrationTokens:
         return sample_tokens(model, weights, self.tokens or count, self.seed, threads, progress)

@@ -28,7 +28,6 @@ Step = Callable[[Transformer, Floats], Floats]
 _Result = TypeVar("_Result")
 
 _TOKENS_AT_ONCE = 2048
-_WEIGH = 1.0
 
 
 class Streams:
@@ -98,7 +97,7 @@ class Streams:
             gap = goal - self._quantized[at].reshape(goal.shape) - bias
             # Every reader normalizes the stream, so an error counts against the token's size.
             sizes = np.vecdot(goal, goal) / goal.shape[1] + self._architecture.norm_epsilon
-            return token_sums(inputs[at], gap, sizes**-_WEIGH)
+            return token_sums(inputs[at], gap, 1 / sizes)
 
         mean, moments, gap, overlaps = token_means(name, self._each(measure))
         drift = Drift(gap - matrix @ mean, overlaps - matrix @ moments)

@@ -3,10 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from piq_hw.formats.catalogue import Format, block_count
+from piq_hw.formats.catalogue import BLOCK, Format, block_count
 from piq_hw.formats.chunks import in_threads
+from piq_hw.formats.trits import block_peaks
 from piq_hw.formats.weights import Weights
-from piq_hw.quantizers import feedback
+from piq_hw.quantizers.feedback import round_with_feedback
 from piq_hw.quantizers.metric import ErrorMetric, Floats
 from piq_hw.quantizers.statistics import InputStatistics
 from piq_hw.quantizers.storage import store_scales
@@ -15,7 +16,9 @@ from piq_hw.tensor import QuantizedTensor
 
 _LEAST_DAMPING = 0.01
 _DAMPING_PER_UNKNOWN = 0.3
-_DRIFT_SHARE = 1.0
+_CENTRING = 0.99  # Centred wholly, a constant input would leave only rounding errors.
+_SWEEPS = 2
+_FINE_BITS = 6  # From here up, sweeps are not worth their time.
 _ROWS_AT_ONCE = 2048
 
 
@@ -33,7 +36,7 @@ class CalibratedQuantizer:
         self._biased, self._threads = biased, threads
         moments = statistics.moments
         if biased:
-            moments = moments - np.outer(statistics.mean, statistics.mean)
+            moments = moments - np.outer(_CENTRING * statistics.mean, statistics.mean)
         # The fewer samples there are for each unknown, the less the moments can be trusted.
         damping = _LEAST_DAMPING + _DAMPING_PER_UNKNOWN * len(moments) / statistics.samples
         transformed = transform.apply(np.ascontiguousarray(transform.apply(moments).T))
@@ -43,15 +46,14 @@ class CalibratedQuantizer:
         rows, columns = weights.shape
         codes, wanted = np.empty((rows, columns), np.int8), np.empty((rows, block_count(columns)))
         shift = self._shift(name)
-        sweeps = feedback.SWEEPS if format.pack_bits < 6 or format.is_ternary else 0
+        sweeps = _SWEEPS if format.bits_per_weight < _FINE_BITS else 0
 
         def fill(chunk: slice) -> None:
             targets = self._transform.transform_weights(weights.read(chunk))
             if shift is not None:
-                targets = targets + shift[chunk]
-            codes[chunk], wanted[chunk] = feedback.round_with_feedback(
-                format, targets, self._metric, sweeps
-            )
+                alive = (block_peaks(targets) != 0).repeat(BLOCK, axis=1)[:, :columns]
+                targets = targets + shift[chunk] * alive  # What was pruned stays pruned.
+            codes[chunk], wanted[chunk] = round_with_feedback(format, targets, self._metric, sweeps)
 
         chunks = [slice(start, start + _ROWS_AT_ONCE) for start in range(0, rows, _ROWS_AT_ONCE)]
         list(in_threads(fill, chunks, self._threads))
@@ -70,5 +72,5 @@ class CalibratedQuantizer:
             return None
         overlaps = drift.overlaps
         if self._biased:
-            overlaps = overlaps - np.outer(drift.mean, self._statistics.mean)
-        return self._metric.regress(self._transform.apply(overlaps)) * np.float32(_DRIFT_SHARE)
+            overlaps = overlaps - np.outer(_CENTRING * drift.mean, self._statistics.mean)
+        return self._metric.regress(self._transform.apply(overlaps))

@@ -11,7 +11,6 @@ from piq_hw.formats.levels import codes_near, snap
 from piq_hw.quantizers.metric import PANEL, ErrorMetric, Floats
 from piq_hw.quantizers.search import search_scales
 
-SWEEPS = 2
 _LEAST_STEP = 2.0**-20  # Of the row's largest. It keeps a block of zeros out of divisions.
 
 
@@ -24,14 +23,14 @@ def round_with_feedback(
     # In units of each row's largest scale, no size of weights overflows or underflows.
     units = np.abs(searched).max(axis=1, keepdims=True)
     divisors = np.where(units == 0, 1, units)
-    scales = _away_from_zero((searched / divisors).T)
+    scales, alive = _away_from_zero((searched / divisors).T), searched.T != 0
     targets = np.divide(weights, divisors, dtype=np.float32).T[metric.order]
     levels = feed_errors_back(format, targets, scales[metric.blocks], metric)
     if sweeps:
         for _ in range(sweeps):
             descend(format, targets, scales[metric.blocks], levels, metric)
-        scales = refit_scales(targets, scales, levels, metric)
-    return codes_near(format, levels)[restore].T, scales.T * units
+        scales = refit_scales(targets, scales, levels * alive[metric.blocks], metric)
+    return codes_near(format, levels)[restore].T, (scales * alive).T * units
 
 
 def feed_errors_back(format: Format, targets: Floats, steps: Floats, metric: ErrorMetric) -> Floats:

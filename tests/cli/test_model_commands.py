@@ -30,6 +30,19 @@ def test_quantize_then_inspect(run, tmp_path):
     assert "layers.1.up" in run("inspect m.piq --all").stdout
 
 
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ("--calibration-tokens 512", "Calibrated on 512 tokens that the model sampled"),
+        ("--fast --portable", "with a piq8 head"),
+        ("--recipe hybrid", "rounded as they are"),
+        ("--fast --budget 1MB --head-format piq4", "1 in piq4, 14 in piq8"),
+    ],
+)
+def test_quantize_says_what_it_did(run, options, said):
+    assert said in run(f"quantize tiny {options} -o m.piq").stdout
+
+
 def test_the_plain_formula(run):
     result = run("quantize w.npy --alpha 2 -k 8 --constant e --mid-rise -o w.piq")
     assert "piq3-mid matrices, 3.062 bits" in result.stdout
@@ -50,6 +63,14 @@ def test_formats(run):
         ("quantize w.npy --alpha -1 -o m.piq", "alpha must be positive"),
         ("quantize tiny --tokenizer tiny/config.json -o m.piq", "describes no tokenizer"),
         ("quantize w.npy --tokenizer tiny/config.json -o m.piq", "no use for a tokenizer"),
+        ("quantize tiny --fast --calibrate tiny/config.json -o m.piq", "uses no calibration"),
+        ("quantize tiny -k 4 --calibrate tiny/config.json -o m.piq", "uses no calibration"),
+        ("quantize w.npy --calibrate tiny/config.json -o m.piq", "bare matrices cannot be run"),
+        ("quantize tiny --fast --nearest -o m.piq", "different methods"),
+        ("quantize tiny --calibration-tokens 0 -o m.piq", "Give 512 to"),
+        ("quantize tiny --seed -1 -o m.piq", "0 or more"),
+        ("quantize tiny --budget 1kB -o m.piq", "smallest file"),
+        ("quantize tiny --budget 1MB -f piq3 -o m.piq", "a budget chooses formats"),
         ("inspect tiny/model.safetensors", "no .piq file"),
         ("inspect tiny", "not a regular file"),
     ],
