@@ -21,6 +21,14 @@ class Vocabulary:
     after: Sequence[str] = ()
 
 
+def word_pattern(digits: str) -> str:
+    """The pattern of Llama 3 and of Qwen2, which differ in how many digits make a word."""
+    return (
+        rf"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{{L}}\p{{N}}]?\p{{L}}+|{digits}"
+        r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+    )
+
+
 def scored_bpe(
     vocabulary: Vocabulary,
     scores: Mapping[str, float],

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from piq_hw.checkpoints.tokenizer_json import BYTE_LEVEL, Step
+from piq_hw.checkpoints.tokenizer_json import BYTE_LEVEL, Step, word_pattern
 
 
 @dataclass(frozen=True)
@@ -17,11 +17,7 @@ class Splitter:
 
 
 def _by_pattern(digits: str) -> tuple[Step, ...]:
-    pattern = (
-        rf"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{{L}}\p{{N}}]?\p{{L}}+|{digits}"
-        r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
-    )
-    split = {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated"}
+    split = {"type": "Split", "pattern": {"Regex": word_pattern(digits)}, "behavior": "Isolated"}
     return {**split, "invert": False}, {**BYTE_LEVEL, "use_regex": False}
 
 
