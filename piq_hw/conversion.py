@@ -95,9 +95,9 @@ def quantize_model(
     if limit is not None:
         if format or options.asks_for_formula or any(entry.constant for entry in entries):
             raise InputError("a budget chooses formats and scales. Drop it, or -f and the formula.")
-        entries = (
-            (Entry("embeddings", get_format(head_format)), *entries) if head_format else entries
-        )
+        options = ScaleOptions(search=True)
+        if head_format:  # Named in the recipe, it is not the budget's to choose.
+            entries = (Entry("embeddings", get_format(head_format)), *entries)
     if is_quantized(source):
         raise InputError(f"{os.fspath(source)} is already quantized. Name the float checkpoint.")
     # Entered first, so that a bad output is refused before any download. Our own threads split
@@ -114,13 +114,13 @@ def quantize_model(
         text = calibration.read(model, plan, files.get(TOKENIZER))
         quantizer = GroupQuantizer(model, checkpoint.weights(), threads)
         plan = plan.keeping_trits(quantizer.weights)
-        method, purse = calibration.method(plan), None
+        method, allowance = calibration.method(plan), None
         if limit is not None:
-            purse = Budget(plan, limit, lambda tried: file_bytes(model, tried.stored(), files))
+            allowance = Budget(plan, limit, lambda tried: file_bytes(model, tried.stored(), files))
         if model and method == "sampled":
             text = calibration.sample(model, quantizer.weights, threads, progress)
-        if purse:
-            plan = purse.spend(sensitivities(plan, quantizer, calibration, text, progress))
+        if allowance:
+            plan = allowance.spend(sensitivities(plan, quantizer, calibration, text, progress))
         streams = Streams(model, quantizer, text.tokens, text.samples) if model and text else None
         _write(partial, model, plan, files, quantized_tensors(plan, quantizer, streams), progress)
     return Conversion(

@@ -1,7 +1,7 @@
 """The tokens to calibrate on: from the user's text, or sampled from the model itself."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from math import prod
@@ -83,27 +83,31 @@ def sample_tokens(
     transformer = Transformer(model, cache(lambda name: weights[name].read()))
     for name in weights:  # Before the threads start, so that each is read once.
         transformer.weights(name)
-    done = dict.fromkeys(range(0, sequences, batch), 0)
-
-    def sample_batch(first: int) -> Tokens:
-        random = np.random.default_rng([seed, first])
-        tokens = random.integers(model.vocabulary, size=(min(batch, sequences - first), length))
-        if model.start_token is not None and 0 <= model.start_token < model.vocabulary:
-            tokens[:, 0] = model.start_token
-        held = KeyValueCache(model, length, len(tokens))
+    tokens = np.empty((sequences, length), np.int64)
+    for first in range(0, sequences, 2 * batch):
+        starts = range(first, min(first + 2 * batch, sequences), batch)
+        pair = [_fill(transformer, tokens[at : at + batch], (seed, at)) for at in starts]
         for position in range(1, length):
-            state = transformer.body(tokens[:, position - 1, None], held)[:, -1]
-            logits = finite_logits(transformer.head(state), "the float model")
-            tokens[:, position] = _draw(logits, random)
-            done[first] = position * len(tokens)
-            progress("sampling text", sum(done.values()), sequences * length)
-        return tokens
-
-    at_once = 2 if threads is None else min(threads, 2)
-    tokens = np.vstack(list(in_threads(sample_batch, list(done), at_once)))
+            list(in_threads(next, pair, threads))
+            done = first * length + min(2 * batch, sequences - first) * position
+            progress("sampling text", done, tokens.size)
     # Models treat the first position specially, and a prompt may have any token there.
     tokens[1::2, :context] = tokens[1::2, -context:]
     return CalibrationTokens(tokens[:, :context])
+
+
+def _fill(transformer: Transformer, tokens: Tokens, seed: tuple[int, int]) -> Iterator[None]:
+    """Fill [sequences, positions], and pause after each position from the second on."""
+    model, random = transformer.architecture, np.random.default_rng(seed)
+    tokens[:] = random.integers(model.vocabulary, size=tokens.shape)
+    if model.start_token is not None and 0 <= model.start_token < model.vocabulary:
+        tokens[:, 0] = model.start_token
+    held = KeyValueCache(model, tokens.shape[1], len(tokens))
+    for position in range(1, tokens.shape[1]):
+        state = transformer.body(tokens[:, position - 1, None], held)[:, -1]
+        logits = finite_logits(transformer.head(state), "the float model")
+        tokens[:, position] = _draw(logits, random)
+        yield
 
 
 def _draw(logits: Floats, random: np.random.Generator) -> Tokens:

@@ -61,6 +61,11 @@ class Format:
         return self.codebook or tuple(code + self.level_offset for code in codes)
 
     @property
+    def mean_step(self) -> float:
+        """Between neighbouring levels: 1, but for a codebook."""
+        return (self.levels[-1] - self.levels[0]) / (self.code_max - self.code_min)
+
+    @property
     def allows_mid_rise(self) -> bool:
         return not (self.is_ternary or self.codebook)
 
@@ -103,7 +108,7 @@ FORMATS = {
         Format("ternary5", -1, 1, 5, 8, method="absmean"),
         Format("pi-ternary", -1, 1, 1, 2, method="plain"),
         Format("nf3", -4, 3, 1, 3, codebook=_NF3),
-        Format("nf4", -8, 7, 1, 4, codebook=_NF4),
+        Format("nf4", -8, 7, 1, 4, default_k=8, codebook=_NF4),
     )
 }
 

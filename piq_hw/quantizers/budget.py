@@ -60,7 +60,7 @@ class Budget:
         steps: list[tuple[float, str, int]] = []
 
         def offer(name: str) -> None:
-            if rungs[name] + 1 < len(self._ladder):
+            if rungs[name] + 1 < len(self._ladder) and name not in self._plan.ternary:
                 now, then = self._ladder[rungs[name] : rungs[name] + 2]
                 price = then.matrix_bytes(*shapes[name]) - now.matrix_bytes(*shapes[name])
                 gain = sensitivities[name] * (self._error(now) - self._error(then))

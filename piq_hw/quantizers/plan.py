@@ -94,7 +94,7 @@ class Plan:
     @cached_property
     def free(self) -> frozenset[str]:
         """The matrices whose format a budget may choose."""
-        specs = (member.spec for member in self.members if not member.ternary)
+        specs = (member.spec for member in self.members)
         return frozenset(spec.name for spec in specs if not self.recipe.named_format(spec))
 
     def on_best_grid(self, format: Format) -> Format:

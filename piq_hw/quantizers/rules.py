@@ -62,6 +62,7 @@ def scale_rule(weights: Weights, format: Format, options: ScaleOptions) -> Scale
     factor = 1.0
     if method == "plain":
         factor = CONSTANTS[(options.constant or "pi").lower()] / (options.k or format.default_k)
+        factor /= format.mean_step
     default_alpha = "absmean" if format.is_ternary else "row"
     alpha = default_alpha if options.alpha is None else options.alpha
     if isinstance(alpha, str):

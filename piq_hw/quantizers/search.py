@@ -38,9 +38,8 @@ def _peak_levels(format: Format) -> list[float]:
     fine = format.code_max > 15
     beyond = (0, -0.5, -1, -1.5, 0.5, 1) if fine else (0, -0.5, 0.5, 1, 1.5, 2, 2.75)
     grid = format.levels
-    step = (grid[-1] - grid[0]) / (len(grid) - 1)
     ends = (grid[-1],) if grid == tuple(-level for level in grid[::-1]) else (grid[0], grid[-1])
-    return [end + math.copysign(step, end) * extra for end in ends for extra in beyond]
+    return [end + math.copysign(format.mean_step, end) * extra for end in ends for extra in beyond]
 
 
 def _search(

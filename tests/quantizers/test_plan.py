@@ -46,6 +46,11 @@ def test_trits_stored_as_floats_are_kept_while_the_rest_is_calibrated(tmp_path, 
     assert np.array_equal(model.tensors["layers.1.up"].dequantize(), trits / 4)
 
 
+def test_a_budget_spends_nothing_on_trits(bitnet):
+    made = quantize_model(bitnet, bitnet / "m.piq", budget="1GB")
+    assert made.formats == {"ternary5": 14, "piq8": 1}
+
+
 def test_one_other_weight_makes_a_matrix_ordinary(tmp_path):
     trits = np.rint(gaussian(1100, 300)).clip(-1, 1)
     np.savez(tmp_path / "w.npz", trits=trits, almost=np.vstack([trits, [0.5] * 299 + [1]]))

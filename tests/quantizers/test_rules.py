@@ -66,3 +66,8 @@ def test_equal_weights_do_not_vanish(alpha):
 def test_bad_options_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         quantize(gaussian(2, 3), **options)
+
+
+def test_in_a_codebook_the_formula_gives_the_mean_step():
+    tensor = quantize(np.float32([[-99, 99]]), "nf3", alpha=1, k=4)
+    assert np.ptp(tensor.dequantize()) / 7 == pytest.approx(np.pi / 4, rel=1e-3)
