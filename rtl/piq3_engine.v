@@ -5532,7 +5532,7 @@ module \piq_engine.scalers (clk, rst, offset, scale__0, dot__0, use_offset, vali
   wire [25:0] \$90 ;
   wire [25:0] \$91 ;
   wire [26:0] \$92 ;
-  wire [27:0] \$93 ;
+  wire [28:0] \$93 ;
   wire \$94 ;
   wire \$95 ;
   wire \$96 ;
@@ -6670,7 +6670,7 @@ module \piq_engine.scalers (clk, rst, offset, scale__0, dot__0, use_offset, vali
   assign \$90  = scaler_0_digit_0_1[1] ? { scaler_0_even_dot, 1'h0 } : 26'h0000000;
   assign \$91  = { \$89 [24], \$89  } | \$90 ;
   assign \$92  = { \$91 [25], \$88  } ^ { scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2] };
-  assign \$93  = \$92  + scaler_0_digit_0_1[2];
+  assign \$93  = { \$92 , scaler_0_digit_0_1[2] } + 1'h1;
   assign \$94  = ~ scaler_0_scale[10];
   assign \$95  = ~ scaler_0_scale[11];
   assign \$96  = ~ scaler_0_scale[12];
@@ -6930,7 +6930,7 @@ module \piq_engine.scalers (clk, rst, offset, scale__0, dot__0, use_offset, vali
   assign \$procmux$247_Y  = \$procmux$248_CMP  ? 3'h0 : \$procmux$245_Y ;
   assign \$procmux$249_Y  = \$procmux$250_CMP  ? scaler_0_even_dot : scaler_0_dot_0;
   assign \$procmux$25_Y  = \$procmux$26_CMP  ? storing_2 : storing_3;
-  assign \$procmux$251_Y  = \$procmux$252_CMP  ? \$93 [26:0] : scaler_0_row_0;
+  assign \$procmux$251_Y  = \$procmux$252_CMP  ? \$93 [27:1] : scaler_0_row_0;
   assign \$procmux$253_Y  = \$procmux$254_CMP  ? { scaler_0_scale[1], \$78 , \$47  } : scaler_0_digit_0_1;
   assign \$procmux$255_Y  = \$procmux$256_CMP  ? 3'h0 : \$procmux$253_Y ;
   assign \$procmux$257_Y  = \$procmux$258_CMP  ? \$32 [25:1] : scaler_0_even_dot;

@@ -3605,7 +3605,7 @@ module \piq_engine.scalers (clk, rst, scale__0, dot__0, use_offset, valid, place
   wire [7:0] \$657 ;
   wire [23:0] \$658 ;
   wire [2:0] \$659 ;
-  wire [26:0] \$66 ;
+  wire [27:0] \$66 ;
   wire [2:0] \$660 ;
   wire [2:0] \$661 ;
   wire [2:0] \$662 ;
@@ -4750,7 +4750,7 @@ module \piq_engine.scalers (clk, rst, scale__0, dot__0, use_offset, valid, place
   assign \$63  = scaler_0_digit_0_1[1] ? { scaler_0_even_dot, 1'h0 } : 25'h0000000;
   assign \$64  = { \$62 [23], \$62  } | \$63 ;
   assign \$65  = { \$64 [24], \$61  } ^ { scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2], scaler_0_digit_0_1[2] };
-  assign \$66  = \$65  + scaler_0_digit_0_1[2];
+  assign \$66  = { \$65 , scaler_0_digit_0_1[2] } + 1'h1;
   assign \$67  = ~ scaler_0_scale[10];
   assign \$68  = ~ scaler_0_scale[11];
   assign \$69  = ~ scaler_0_scale[12];
@@ -5068,7 +5068,7 @@ module \piq_engine.scalers (clk, rst, scale__0, dot__0, use_offset, valid, place
   assign \$procmux$247_Y  = \$procmux$248_CMP  ? 3'h0 : \$procmux$245_Y ;
   assign \$procmux$249_Y  = \$procmux$250_CMP  ? scaler_0_even_dot : scaler_0_dot_0;
   assign \$procmux$25_Y  = \$procmux$26_CMP  ? storing_2 : storing_3;
-  assign \$procmux$251_Y  = \$procmux$252_CMP  ? \$66 [25:0] : scaler_0_row_0;
+  assign \$procmux$251_Y  = \$procmux$252_CMP  ? \$66 [26:1] : scaler_0_row_0;
   assign \$procmux$253_Y  = \$procmux$254_CMP  ? { scaler_0_scale[1], \$51 , \$20  } : scaler_0_digit_0_1;
   assign \$procmux$255_Y  = \$procmux$256_CMP  ? 3'h0 : \$procmux$253_Y ;
   assign \$procmux$257_Y  = \$procmux$258_CMP  ? scaler_0_dot : scaler_0_even_dot;

@@ -134,7 +134,7 @@ def block_ram(m: Module, name: str, bits: int, depth: int) -> tuple[Port, Port]:
     return write, read
 
 
-def lut_ram(m: Module, name: str, shape: Shape | int, depth: int) -> memory.Memory:
+def lut_ram(m: Module, name: str, shape: Shape | int, depth: int) -> Any:
     """A small RAM, which synthesis may put in block RAM on a part that has no other."""
     ram = memory.Memory(shape=shape, depth=depth, init=[], attrs={"no_rw_check": 1})
     m.submodules[name] = ram

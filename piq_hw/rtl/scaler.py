@@ -112,7 +112,8 @@ def _booth_product(m: Module, name: str, dot: Value, mantissa: Value) -> Value:
         if row:
             total = add_or_subtract(high, term, negative, shape)
         else:
-            total = (extended(term, shape.width) ^ negative.replicate(shape.width)) + negative
+            flipped = extended(term, shape.width) ^ negative.replicate(shape.width)
+            total = (Cat(negative, flipped) + 1)[1:]
         total = register(m, f"{name}_row_{row}", total, shape)
         low = Cat(delayed(m, f"{name}_low_{row}", low, 1), total[:2])
         high = total.shift_right(2)

@@ -49,7 +49,7 @@ def test_the_testbench_passes_and_can_fail(tmp_path, format, language):
     lines = (tmp_path / "sums.hex").read_text().splitlines()
     lines[-1] = f"{int(lines[-1], 16) ^ 1:019x}"
     (tmp_path / "sums.hex").write_text("\n".join(lines))
-    with pytest.raises(ToolError, match="2 wrong sums"):
+    with pytest.raises(ToolError, match="errors in 2 beats"):
         run_testbench(tmp_path, language)
 
 
@@ -73,7 +73,7 @@ def test_the_c_header_makes_the_same_job_words(tmp_path):
 def test_the_verilog_in_the_repository_is_current(format):
     stored = (REPOSITORY / "rtl" / f"{format}_engine.v").read_text()
     current = stored == engine_file(choose_design(format))
-    assert current, "run scripts/update-rtl"
+    assert current, "run scripts/update-generated"
 
 
 def test_a_refused_design_or_folder_leaves_nothing(tmp_path):

@@ -1,6 +1,7 @@
 """The Verilog under the C++ driver: the reference's bits, in exactly the predicted cycles."""
 
 from fractions import Fraction
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -78,13 +79,11 @@ def test_scalers_that_fall_behind_fill_the_queue_at_no_cost_in_cycles():
 
 
 def test_nothing_relies_on_a_read_of_the_address_being_written(monkeypatch):
-    real_memory = memory.Memory
-
     class Hostile(Elaboratable):
         """Gives the inverse of the data in that case."""
 
         def __init__(self, **options):
-            self.ram, self.reads = real_memory(**options), []
+            self.ram, self.reads = memory.Memory(**options), []
 
         def write_port(self):
             self.write = self.ram.write_port()
@@ -107,7 +106,7 @@ def test_nothing_relies_on_a_read_of_the_address_being_written(monkeypatch):
 
     design, random = design_engine("piq2", 16), np.random.default_rng(4)
     plain = engine_verilog(design)
-    monkeypatch.setattr(memory, "Memory", Hostile)
+    monkeypatch.setattr(parts, "memory", SimpleNamespace(Memory=Hostile))
     assert "clash" in engine_verilog(design) and "clash" not in plain
     check(design, random_cases(random, design, 4), any_memory(random))
 
