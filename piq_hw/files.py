@@ -17,7 +17,7 @@ def cache_folder() -> Path:
 
 
 def shipped(relative: str) -> Path:
-    """A file from the repository's `sim/`, which a wheel carries inside the package."""
+    """A file from `sim/` or `firmware/`, which a wheel carries inside the package."""
     package = Path(__file__).parent
     installed = package / "_shipped"
     return (installed if installed.is_dir() else package.parent) / relative

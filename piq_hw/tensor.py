@@ -1,11 +1,11 @@
 """A quantized matrix."""
 
-from typing import Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from piq_hw.errors import InputError, unknown_name
+from piq_hw.errors import InputError
 from piq_hw.formats.catalogue import BLOCK, EXPONENTS, Format, block_count, check_shape, get_format
 from piq_hw.formats.chunks import for_each_chunk, row_chunks, row_range
 from piq_hw.formats.floats import finite_float32, real_array
@@ -15,8 +15,10 @@ from piq_hw.formats.scales import check_scales
 from piq_hw.reference.activations import round_activations
 from piq_hw.reference.product import exact_sums, scale_sums
 from piq_hw.reference.transform import InputTransform
+from piq_hw.runtime.names import DEFAULT_BACKEND, REFERENCE
 
-BACKENDS = ("reference",)
+if TYPE_CHECKING:
+    from piq_hw.runtime.session import Product
 
 
 class QuantizedTensor:
@@ -34,6 +36,7 @@ class QuantizedTensor:
     transform: InputTransform
     """False if it does nothing."""
     _held: NDArray[np.int8] | NDArray[np.uint8]
+    _products: "dict[str, Product]"
 
     def __init__(
         self,
@@ -53,7 +56,7 @@ class QuantizedTensor:
                 f"{format.name} has codes {format.code_min} to {format.code_max}, "
                 f"but these run from {codes.min()} to {codes.max()}."
             )
-        self._held = codes.astype(np.int8, copy=False)
+        self._held = _read_only(codes.astype(np.int8, copy=False))
 
     @classmethod
     def from_packed(
@@ -72,7 +75,7 @@ class QuantizedTensor:
         tensor = cls.__new__(cls)
         tensor._describe(name, format, (len(packed), columns), scales, exponent, transform)
         check_packed(name, format, packed)
-        tensor._held = packed
+        tensor._held = _read_only(packed)
         return tensor
 
     def _describe(
@@ -97,7 +100,8 @@ class QuantizedTensor:
         self.transform = transform or InputTransform()
         if (gain := self.transform.gain) is not None and len(gain) != shape[1]:
             raise InputError(f"{name} needs {shape[1]} gains, not {len(gain)}.")
-        self.format, self.shape, self.scales, self.exponent = format, shape, scales, int(exponent)
+        self.format, self.shape, self.exponent = format, shape, int(exponent)
+        self.scales, self._products = _read_only(scales), {}
 
     @property
     def codes(self) -> NDArray[np.int8]:
@@ -135,16 +139,23 @@ class QuantizedTensor:
         return weights
 
     def matvec(
-        self, x: ArrayLike, backend: str = "reference", threads: int = 1
+        self, x: ArrayLike, backend: str = DEFAULT_BACKEND, threads: int = 1
     ) -> NDArray[np.float32]:
-        """The specified product with x [columns]: the same bits at any number of threads."""
-        if backend not in BACKENDS:
-            raise unknown_name("back end", backend, BACKENDS)
+        """The specified product with x [columns]: the same bits on every back end.
+
+        A compiled back end lays the matrix out at its first product, and keeps that copy.
+        """
         columns = self.shape[1]
         x = finite_float32("x", real_array("x", x))
         if x.shape != (columns,):
             raise InputError(f"x has shape {x.shape}. Give a vector of {columns} values.")
-        return self.multiply(*round_activations(self.transform.apply(x)), threads)
+        if backend.lower() == REFERENCE:
+            return self.multiply(*round_activations(self.transform.apply(x)), threads)
+        if backend not in self._products:
+            from piq_hw.runtime.session import Product
+
+            self._products[backend] = Product(backend, self)
+        return self._products[backend](x, threads)
 
     def multiply(
         self, activations: NDArray[np.int8], steps: NDArray[np.float32], threads: int = 1
@@ -170,5 +181,15 @@ class QuantizedTensor:
             return self._held[rows].view(np.int8)
         return unpack(self.format, self._held[rows].view(np.uint8), self.shape[1])
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_products": {}}
+
     def __repr__(self) -> str:
         return f"<QuantizedTensor {self.format.name} {self.shape[0]}x{self.shape[1]}>"
+
+
+def _read_only(array: NDArray[Any]) -> NDArray[Any]:
+    """Back ends keep copies, which a later change would leave behind."""
+    view = array.view()
+    view.flags.writeable = False
+    return view

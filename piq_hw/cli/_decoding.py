@@ -2,7 +2,7 @@
 
 import click
 
-from piq_hw.inference.backends import BACKENDS, DEFAULT_BACKEND
+from piq_hw.runtime.names import BACKENDS, DEFAULT_BACKEND
 
 backend = click.option(
     "--backend",
@@ -19,5 +19,8 @@ cache = click.option(
     help="Format of the key-value cache: float32 or int8.",
 )
 threads = click.option(
-    "--threads", type=click.IntRange(1), metavar="N", help="Threads; they change no result."
+    "--threads",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Threads; they change no result.  [default: one a core]",
 )

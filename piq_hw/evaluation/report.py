@@ -11,12 +11,13 @@ from piq_hw.evaluation.chunks import DEFAULT_CHUNKS, DEFAULT_CONTEXT, read_chunk
 from piq_hw.evaluation.layers import LayerError, compare_layers
 from piq_hw.evaluation.scoring import Baseline, Progress, Scores, float_transformer, score
 from piq_hw.families.architecture import Architecture
-from piq_hw.inference.backends import DEFAULT_BACKEND, open_decoder
+from piq_hw.inference.backends import open_decoder
 from piq_hw.inference.decoder import DecoderSettings, reference_transformer
 from piq_hw.inference.generation import check_context, open_codec
 from piq_hw.loading import Model
 from piq_hw.piqfile.layout import SUFFIX, bits_per_weight
 from piq_hw.piqfile.reader import PiqFile
+from piq_hw.runtime.names import DEFAULT_BACKEND
 
 _SHORTEST_CONTEXT = 3
 _SHAPE = ("family", "layers", "width", "hidden", "heads", "kv_heads", "head_width", "vocabulary")

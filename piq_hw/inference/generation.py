@@ -12,11 +12,12 @@ import numpy as np
 from piq_hw.checkpoints.checkpoint import TOKENIZER
 from piq_hw.errors import InputError
 from piq_hw.families.architecture import Architecture, token_list
-from piq_hw.inference.backends import DEFAULT_BACKEND, open_decoder
+from piq_hw.inference.backends import open_decoder
 from piq_hw.inference.decoder import DecoderSettings, finite_logits
 from piq_hw.inference.text import TextCodec, TextStream
 from piq_hw.piqfile.reader import PiqFile
 from piq_hw.reference.sampling import Sampling, sample
+from piq_hw.runtime.names import DEFAULT_BACKEND
 
 DEFAULT_MAX_TOKENS = 64
 _GENERATION_CONFIG = "generation_config.json"

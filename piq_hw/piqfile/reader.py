@@ -1,5 +1,6 @@
 """Read a `.piq` file where it lies."""
 
+import mmap
 import zlib
 from pathlib import Path
 from typing import Any
@@ -48,7 +49,9 @@ class PiqFile:
         found = {key: Part(entry.dtype, entry.shape) for key, entry in self._entries.items()}
         if next(iter(found.items()), None) != (CHECKSUMS, Part("U32", (len(found),))):
             raise self._damaged("its table of checksums is missing")
-        self._bytes = np.asarray(np.memmap(path, np.uint8, "r"))
+        with path.open("rb") as opened:
+            self._mapped = mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ)
+        self._bytes = np.frombuffer(self._mapped, np.uint8)
         self._checksums = dict(zip(found, self._view(CHECKSUMS).tolist(), strict=True))
         if zlib.crc32(container.header) != self._checksums[CHECKSUMS]:
             raise self._damaged("its header fails its checksum")
@@ -89,6 +92,11 @@ class PiqFile:
         return QuantizedTensor.from_packed(
             stored.format, packed, columns, scales, int(exponent), label, transform
         )
+
+    def release_pages(self) -> None:
+        """Let the pages read so far leave this process's memory. They return when they are used."""
+        if hasattr(mmap, "MADV_DONTNEED"):
+            self._mapped.madvise(mmap.MADV_DONTNEED)
 
     def rotary_steps(self) -> NDArray[np.uint32] | None:
         return self._checked(ROTARY) if ROTARY in self._entries else None

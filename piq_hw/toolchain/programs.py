@@ -13,6 +13,8 @@ from piq_hw.files import cache_folder
 
 _PACKAGES = {
     "c++": "a C++ compiler (`apt install g++`, or `xcode-select --install`)",
+    "cc": "a C compiler (`apt install gcc`, or `xcode-select --install`)",
+    "qemu-aarch64": "QEMU's user-mode emulators (`apt install qemu-user`)",
     "iverilog": "Icarus Verilog (`apt install iverilog`, or `brew install icarus-verilog`)",
     "verilator": "Verilator (`apt install verilator`, or `brew install verilator`)",
 }

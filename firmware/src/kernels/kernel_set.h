@@ -1,0 +1,20 @@
+/* All kernels, for the instruction set that defined SET and NAME. */
+#include "floats.h"
+#include "attention.h"
+#include "product.h"
+
+const piq_kernel_set SET = {
+    .name = NAME,
+    .multiply = multiply,
+    .look_up = look_up,
+    .attend = attend,
+    .normalize = normalize,
+    .times = times,
+    .add = add,
+    .hadamard = hadamard,
+    .round = round_vector,
+    .rotate = rotate,
+    .activate = activate,
+    .shares = shares,
+    .finite = all_finite,
+};

@@ -1,0 +1,82 @@
+/* What each instruction set provides. Kernels keep no state and allocate nothing. */
+#ifndef PIQ_KERNELS_H
+#define PIQ_KERNELS_H
+
+#include "../image.h"
+
+/* Positions, or channels, that attention takes side by side. */
+#define PIQ_TILE 16u
+/* Queries that share one pass over a head's keys and values. */
+#define PIQ_QUERIES 4u
+
+/* Vectors after rounding. Each has `stride` codes, a multiple of the block. */
+typedef struct {
+    int8_t *codes;
+    int32_t *block_sums;
+    float *steps;
+    uint32_t stride;
+} piq_rounded;
+
+typedef struct {
+    const piq_tensor *matrix;
+    const float *bias; /* or NULL */
+    const piq_rounded *inputs;
+    uint32_t vectors;
+    float *outputs;
+    size_t output_stride;
+    bool adds; /* to what the outputs hold */
+} piq_product;
+
+/* One key head: keys are [position / 16][channel][16], values [channel / 16][position][16].
+ * With steps, they are int8 and not float. */
+typedef struct {
+    void *keys, *values;
+    float *key_steps, *value_steps;
+    uint32_t width, capacity;
+} piq_head_cache;
+
+typedef struct {
+    piq_head_cache cache;
+    uint32_t count;
+    const float *queries[PIQ_QUERIES];
+    uint32_t positions[PIQ_QUERIES]; /* that each sees; the last sees most */
+    float *outputs[PIQ_QUERIES];
+    float *scratch; /* [PIQ_QUERIES][capacity] */
+} piq_attention;
+
+typedef struct {
+    const char *name;
+    /* Groups `first` to `first + count` of a product, whose weights start at `groups`. */
+    void (*multiply)(const piq_product *product, const uint8_t *groups, uint32_t first, uint32_t count);
+    void (*look_up)(float *y, const piq_tensor *matrix, const uint8_t *group, uint32_t row);
+    void (*attend)(const piq_attention *attention);
+    void (*normalize)(float *y, const float *x, uint32_t n, const float *weight, const float *bias,
+                      float epsilon, bool centred);
+    void (*times)(float *y, const float *x, const float *factors, uint32_t n);
+    void (*add)(float *y, const float *x, uint32_t n);
+    void (*hadamard)(float *x, uint32_t n);
+    /* Gives the step. It fills the codes with zeros to a whole chunk, and sums each block. */
+    float (*round)(int8_t *codes, int32_t *block_sums, const float *x, uint32_t n);
+    /* Turns `x` if there are `turns` (cosines, then sines), and multiplies it by `factor`. */
+    void (*rotate)(float *x, uint32_t n, const float *turns, float factor);
+    void (*activate)(uint32_t activation, float *x, const float *factors, uint32_t n);
+    /* x = exp((x - max(x)) / temperature). Gives their sum. */
+    float (*shares)(float *x, uint32_t n, float temperature);
+    bool (*finite)(const float *x, uint32_t n);
+} piq_kernel_set;
+
+/* By name, or the fastest for NULL. Gives NULL if this CPU cannot run them. */
+const piq_kernel_set *piq_find_kernels(const char *name);
+
+#if defined(__x86_64__) && !defined(PIQ_SCALAR_ONLY)
+#define PIQ_X86
+#elif defined(__aarch64__) && defined(__ARM_NEON) && !defined(PIQ_SCALAR_ONLY)
+#define PIQ_ARM
+#elif defined(__wasm_simd128__) && !defined(PIQ_SCALAR_ONLY)
+#define PIQ_WASM
+#endif
+
+extern const piq_kernel_set piq_scalar, piq_avx2, piq_avx_vnni, piq_avx512_vnni, piq_neon,
+    piq_neon_sdot, piq_simd128;
+
+#endif

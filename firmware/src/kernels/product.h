@@ -1,0 +1,228 @@
+/* The exact product, for every format and instruction set. The latter defines:
+ *
+ *   quad, spread(activations)      four activations, ready for every lane
+ *   partial, widen(partial)        sums that may be narrow, and their 32-bit value by row
+ *   PARTIAL_LIMIT                  the sum of the largest code of each dot that a partial holds
+ *   dot_small(partial, w, quad)    adds each word's four codes, 0 to 127, times the activations
+ *   dot_signed(partial, w, quad)   the same for int8 levels, each plus SIGNED_BIAS
+ *   to_levels(w, levels)           each byte, 0 to 15, through a table
+ *   STRIP, CHAINS                  vectors taken side by side; independent sums for each
+ */
+
+#define LINE_VECTORS (PIQ_GROUP_ROWS / ROW_LANES)
+#define CHUNK_QUADS (PIQ_CHUNK_COLUMNS / 4)
+#define BATCH 4
+#define EACH_BYTE 0x01010101u
+#define PREFETCH_BYTES 2048
+
+/* Constants in each copy of the skeleton. */
+typedef struct {
+    int bits;
+    bool has_levels;
+    int vectors;
+} variant;
+
+INLINE bool is_signed(variant v) { return v.has_levels || v.bits == 8; }
+
+/* Odd quads may stay where they lie in their byte, which spares a shift for each. They then have
+ * sums of their own, too large by this many bits. */
+INLINE int odd_excess(variant v) {
+    if (v.vectors > 1 || v.has_levels) return 0;
+    return v.bits == 2 ? 2 : v.bits == 3 && PARTIAL_LIMIT > 1 << 16 ? 4 : 0;
+}
+
+INLINE int chains(variant v) { return v.vectors > 1 ? v.vectors : odd_excess(v) || PARTIAL_LIMIT > 1 << 16 ? CHAINS : 1; }
+
+/* Quads of a row that may be added before the partial sums must be widened. */
+INLINE int quads_per_widening(variant v) {
+    const int largest = is_signed(v) ? 128 : ((1 << v.bits) - 1) << odd_excess(v);
+    return PARTIAL_LIMIT / largest * (odd_excess(v) ? 2 : 1);
+}
+
+INLINE words load_words(const uint8_t *lines, int line) {
+    words loaded;
+    piq_copy(&loaded, __builtin_assume_aligned(lines + line * PIQ_LINE_BYTES, 4), sizeof loaded);
+    return loaded;
+}
+
+/* Word `index` of a chunk. At 3 and 6 bits, every fourth is spread over the three before it. */
+INLINE words code_word(const uint8_t *lines, int bits, int index) {
+    if (bits % 3) return load_words(lines, index);
+    const int first = index / 4 * 3, shift = bits / 3;
+    if (index % 4 < 3) return load_words(lines, first + index % 4);
+    const words mixed = load_words(lines, first) >> shift ^ load_words(lines, first + 1);
+    return (mixed >> shift ^ load_words(lines, first + 2)) >> shift;
+}
+
+/* The stored values of a chunk's columns 4 `index` to 4 `index` + 3. */
+INLINE words stored_quad(const uint8_t *lines, int bits, int index, int excess) {
+    const int fields = bits == 2 ? 4 : bits <= 4 ? 2 : 1;
+    const words word = code_word(lines, bits, index / fields);
+    return word >> (index % fields * (8 / fields) - excess) & ((1u << bits) - 1) * EACH_BYTE << excess;
+}
+
+/* Each float16 times 2^-112, which is exact and needs no special case. */
+INLINE row_floats load_small_scales(const uint8_t *scales) {
+    row_halves halves;
+    piq_copy(&halves, __builtin_assume_aligned(scales, 2), sizeof halves);
+    const words moved = (words)CONVERT(halves, row_ints) << 13 & 0x8FFFE000u;
+    row_floats result;
+    piq_copy(&result, &moved, sizeof result);
+    return result;
+}
+
+typedef struct {
+    partial partials[BATCH][STRIP];
+    row_ints dots[BATCH][STRIP];
+} strip_sums;
+
+INLINE void widen_partials(strip_sums *sums, variant v) {
+    UNROLLED for (int chain = 0; chain < chains(v); chain++) {
+        UNROLLED for (int r = 0; r < STRIP; r++) {
+            const row_ints wide = widen(sums->partials[chain][r]);
+            sums->dots[v.vectors > 1 ? chain : 0][r] += wide >> (chain % 2 * odd_excess(v));
+            sums->partials[chain][r] = (partial){0};
+        }
+    }
+}
+
+INLINE void add_chunk(strip_sums *sums, variant v, const uint8_t *lines, const int8_t *levels,
+                      const int8_t *activations, size_t stride) {
+    UNROLLED for (int index = 0; index < (int)CHUNK_QUADS; index++) {
+        words codes[STRIP];
+        UNROLLED for (int r = 0; r < STRIP; r++) {
+            codes[r] = stored_quad(lines + r * sizeof(words), v.bits, index, index % 2 * odd_excess(v));
+            if (v.has_levels) codes[r] = to_levels(codes[r], levels);
+        }
+        UNROLLED for (int vector = 0; vector < v.vectors; vector++) {
+            const quad inputs = spread(activations + vector * stride + 4 * index);
+            partial *own = sums->partials[v.vectors > 1 ? vector : index % chains(v)];
+            UNROLLED for (int r = 0; r < STRIP; r++)
+                own[r] = is_signed(v) ? dot_signed(own[r], codes[r], inputs) : dot_small(own[r], codes[r], inputs);
+        }
+        const int limit = quads_per_widening(v);
+        if (index + 1 < (int)CHUNK_QUADS && (index + 1) % limit == 0) widen_partials(sums, v);
+    }
+}
+
+/* The sums of one strip of a group's rows, in halves and times 2^-112. */
+INLINE void sum_strip(row_doubles totals[BATCH][STRIP], variant v, const piq_product *product,
+                      const uint8_t *data, uint32_t strip, uint32_t first_vector) {
+    const piq_tensor *matrix = product->matrix;
+    const size_t stride = product->inputs->stride;
+    const int8_t *activations = product->inputs->codes + first_vector * stride;
+    const int32_t *block_sums = product->inputs->block_sums + first_vector * (stride / PIQ_BLOCK);
+    const int32_t offset = matrix->offset + (is_signed(v) ? 2 * SIGNED_BIAS : 0);
+    const uint32_t run = piq_max(1, (uint32_t)quads_per_widening(v) / CHUNK_QUADS);
+
+    for (uint32_t left = piq_ceil_div(matrix->columns, PIQ_CHUNK_COLUMNS); left; block_sums++) {
+        uint32_t chunks = piq_min(left, PIQ_BLOCK_CHUNKS);
+        strip_sums sums = {0};
+        left -= chunks;
+        ROLLED while (chunks) {
+            uint32_t count = piq_min(chunks, run);
+            chunks -= count;
+            ROLLED do {
+                if (ROW_LANES > 1 && v.vectors == 1) {
+                    /* Past the image's end it does nothing, but C forbids such a pointer. */
+                    UNROLLED for (int line = 0; line < v.bits; line++)
+                        __builtin_prefetch((const void *)((uintptr_t)data + PREFETCH_BYTES + line * PIQ_LINE_BYTES));
+                }
+                add_chunk(&sums, v, data + strip * sizeof(words), matrix->levels, activations, stride);
+                data += v.bits * PIQ_LINE_BYTES;
+                activations += PIQ_CHUNK_COLUMNS;
+            } while (--count);
+            widen_partials(&sums, v);
+        }
+        UNROLLED for (int r = 0; r < STRIP; r++) {
+            const row_floats scales = load_small_scales(data + (strip + r) * sizeof(row_halves));
+            UNROLLED for (int vector = 0; vector < v.vectors; vector++) {
+                const int32_t sum = block_sums[vector * (stride / PIQ_BLOCK)];
+                const row_ints halves = sums.dots[vector][r] * 2 - offset * sum;
+                totals[vector][r] += CONVERT(halves, row_doubles) * CONVERT(scales, row_doubles);
+            }
+        }
+        data += PIQ_SCALES_BYTES;
+    }
+}
+
+INLINE void store_rows(const piq_product *product, const row_doubles *total, uint32_t row, uint32_t vector) {
+    const uint32_t rows = product->matrix->rows;
+    float *output = product->outputs + vector * product->output_stride;
+    row_floats y = CONVERT(*total * 0x1p111, row_floats) * product->inputs->steps[vector] * product->matrix->power;
+    row_floats other;
+    if (row >= rows) return;
+    if (product->bias) {
+        piq_copy(&other, product->bias + row, sizeof other);
+        y += other;
+    }
+    if (rows - row >= ROW_LANES) {
+        if (product->adds) {
+            piq_copy(&other, output + row, sizeof other);
+            y += other;
+        }
+        piq_copy(output + row, &y, sizeof y);
+        return;
+    }
+    float lanes[ROW_LANES];
+    piq_copy(lanes, &y, sizeof y);
+    ROLLED for (uint32_t i = row; i < rows; i++) output[i] = product->adds ? output[i] + lanes[i - row] : lanes[i - row];
+}
+
+INLINE void multiply_group(variant v, const piq_product *product, const uint8_t *data, uint32_t group,
+                           uint32_t first_vector) {
+    ROLLED for (uint32_t strip = 0; strip < LINE_VECTORS; strip += STRIP) {
+        row_doubles totals[BATCH][STRIP];
+        UNROLLED for (int i = 0; i < v.vectors * STRIP; i++) totals[i / STRIP][i % STRIP] = (row_doubles){0};
+        sum_strip(totals, v, product, data, strip, first_vector);
+        UNROLLED for (int i = 0; i < v.vectors * STRIP; i++) {
+            const uint32_t row = group * PIQ_GROUP_ROWS + (strip + i % STRIP) * ROW_LANES;
+            store_rows(product, &totals[i / STRIP][i % STRIP], row, first_vector + i / STRIP);
+        }
+    }
+}
+
+INLINE void multiply_as(int bits, bool has_levels, const piq_product *product, const uint8_t *data,
+                        uint32_t first, uint32_t count) {
+    const size_t group_bytes = piq_group_bytes(product->matrix);
+    for (uint32_t group = first; group < first + count; group++, data += group_bytes) {
+        uint32_t vector = 0;
+        for (; vector + BATCH <= product->vectors; vector += BATCH)
+            multiply_group((variant){bits, has_levels, BATCH}, product, data, group, vector);
+        for (; vector < product->vectors; vector++)
+            multiply_group((variant){bits, has_levels, 1}, product, data, group, vector);
+    }
+}
+
+KERNEL void multiply(const piq_product *product, const uint8_t *data, uint32_t first, uint32_t count) {
+    const uint32_t bits = product->matrix->bits;
+    if (product->matrix->has_levels) {
+        if (bits == 3) multiply_as(3, true, product, data, first, count);
+        else multiply_as(4, true, product, data, first, count);
+    } else if (bits == 2) multiply_as(2, false, product, data, first, count);
+    else if (bits == 3) multiply_as(3, false, product, data, first, count);
+    else if (bits == 4) multiply_as(4, false, product, data, first, count);
+    else if (bits == 6) multiply_as(6, false, product, data, first, count);
+    else multiply_as(8, false, product, data, first, count);
+}
+
+/* A row's weights, before any transform is undone. */
+KERNEL void look_up(float *y, const piq_tensor *matrix, const uint8_t *data, uint32_t row) {
+    const uint32_t vector = row / ROW_LANES, lane = row % ROW_LANES, chunk_bytes = matrix->bits * PIQ_LINE_BYTES;
+    for (uint32_t start = 0; start < matrix->columns; start += PIQ_BLOCK) {
+        const uint32_t columns = piq_min(PIQ_BLOCK, matrix->columns - start);
+        const uint8_t *end = data + piq_ceil_div(columns, PIQ_CHUNK_COLUMNS) * chunk_bytes;
+        const row_floats scales = load_small_scales(end + vector * sizeof(row_halves)) * 0x1p112f;
+        const float scale = piq_float_of(load_word((const uint8_t *)&scales + 4 * lane));
+        for (uint32_t column = 0; column < columns; column += 4) {
+            const uint8_t *lines = data + column / PIQ_CHUNK_COLUMNS * chunk_bytes + vector * sizeof(words);
+            const words codes = stored_quad(lines, (int)matrix->bits, column / 4 % CHUNK_QUADS, 0);
+            const int8_t *stored = (const int8_t *)&codes + 4 * lane;
+            for (uint32_t i = 0; i < piq_min(4, columns - column); i++) {
+                const int level = matrix->has_levels ? matrix->levels[stored[i]] : stored[i];
+                y[start + column + i] = (float)(2 * level - matrix->offset) * 0.5f * scale * matrix->power;
+            }
+        }
+        data = end + PIQ_SCALES_BYTES;
+    }
+}

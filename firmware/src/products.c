@@ -1,0 +1,127 @@
+/* Weight products: shared among threads, fetched through a window, or left to an accelerator. */
+#include "session.h"
+
+/* Less work than this, in weights times vectors, is not worth waking a thread for. */
+#define TASK_WEIGHTS (1u << 15)
+/* Up to this much, each thread takes one share. Above it, shares let quick threads take more. */
+#define SHARE_WEIGHTS (1u << 21)
+
+void piq_round_input(piq_session *session, uint32_t vector, const float *x, const piq_tensor *norm,
+                     const piq_tensor *matrix, uint32_t thread) {
+    const piq_model *model = &session->model;
+    const piq_header *header = piq_header_of(model);
+    const piq_kernel_set *kernels = session->kernels;
+    const piq_rounded *rounded = &session->rounded;
+    const uint32_t n = matrix->columns;
+    float *scratch = piq_scratch(session, thread);
+    if (norm && norm->bits) {
+        kernels->normalize(scratch, x, n, piq_line(model, norm->data), piq_line(model, norm->bias),
+                           header->norm_epsilon, header->centred_norms);
+        x = scratch;
+    }
+    if (matrix->gain) {
+        kernels->times(scratch, x, piq_line(model, matrix->gain), n);
+        x = scratch;
+    }
+    if (matrix->hadamard) {
+        if (x != scratch) x = piq_copy(scratch, x, n * sizeof *x);
+        kernels->hadamard(scratch, n);
+    }
+    const size_t start = (size_t)vector * rounded->stride;
+    rounded->steps[vector] = kernels->round(rounded->codes + start, rounded->block_sums + start / PIQ_BLOCK, x, n);
+}
+
+enum { MOST_PIECES = 3 };
+
+/* Runs of groups that are in memory together. */
+typedef struct {
+    const piq_kernel_set *kernels;
+    struct {
+        piq_product product;
+        const uint8_t *data;
+        uint32_t first, count;
+    } pieces[MOST_PIECES];
+    uint32_t piece_count, groups, tasks;
+} shared_product;
+
+static void multiply_share(void *job, uint32_t index, uint32_t thread) {
+    const shared_product *shared = job;
+    uint32_t start = (uint32_t)((uint64_t)shared->groups * index / shared->tasks);
+    uint32_t stop = (uint32_t)((uint64_t)shared->groups * (index + 1) / shared->tasks);
+    (void)thread;
+    for (uint32_t i = 0; i < shared->piece_count; i++) {
+        const piq_product *product = &shared->pieces[i].product;
+        const uint32_t count = shared->pieces[i].count;
+        if (start < piq_min(stop, count)) {
+            const uint8_t *data = shared->pieces[i].data + (size_t)start * piq_group_bytes(product->matrix);
+            shared->kernels->multiply(product, data, shared->pieces[i].first + start, piq_min(stop, count) - start);
+        }
+        start -= piq_min(start, count);
+        stop -= piq_min(stop, count);
+    }
+}
+
+static void run_pieces(const piq_session *session, shared_product *shared) {
+    const piq_product *product = &shared->pieces[0].product;
+    const uint32_t threads = session->options.threads.count;
+    const uint64_t work = (uint64_t)shared->groups * PIQ_GROUP_ROWS * product->matrix->columns * product->vectors;
+    const uint64_t rounds = 1 + work / SHARE_WEIGHTS / threads;
+    const uint64_t wanted = threads == 1 ? 1 : rounds > 1 ? rounds * threads : piq_min(threads, 1 + (uint32_t)work / TASK_WEIGHTS / 2);
+    shared->tasks = wanted < shared->groups ? (uint32_t)wanted : shared->groups;
+    piq_share(session, multiply_share, shared, shared->tasks);
+    shared->piece_count = shared->groups = 0;
+}
+
+static piq_status accelerate(const piq_session *session, const piq_product *product) {
+    const piq_accelerator *accelerator = &session->options.accelerator;
+    const piq_tensor *matrix = product->matrix;
+    const uint32_t tensor = (uint32_t)(matrix - piq_tensors(&session->model));
+    for (uint32_t vector = 0; vector < product->vectors; vector++) {
+        const int8_t *codes = product->inputs->codes + (size_t)vector * product->inputs->stride;
+        float *outputs = product->outputs + vector * product->output_stride;
+        /* Only matrices as tall as the model is wide add to their outputs, and a vector fits there. */
+        float *y = product->adds ? piq_scratch(session, 0) : outputs;
+        if (!accelerator->multiply(accelerator->user, tensor, matrix->rows, matrix->columns, codes, y))
+            return PIQ_ERROR_ACCELERATOR;
+        for (uint32_t row = 0; row < matrix->rows; row++) y[row] = y[row] * product->inputs->steps[vector] * matrix->power;
+        if (product->bias) session->kernels->add(y, product->bias, matrix->rows);
+        if (product->adds) session->kernels->add(outputs, y, matrix->rows);
+    }
+    return PIQ_OK;
+}
+
+piq_status piq_multiply_rounded(piq_session *session, const piq_tensor *matrices, uint32_t count,
+                                piq_product product) {
+    const piq_model *model = &session->model;
+    shared_product shared = {.kernels = session->kernels};
+    product.inputs = &session->rounded;
+    for (const piq_tensor *matrix = matrices; matrix < matrices + count; product.outputs += matrix++->rows) {
+        product.matrix = matrix;
+        product.bias = piq_line(model, matrix->bias);
+        if (session->options.accelerator.multiply) {
+            PIQ_TRY(accelerate(session, &product));
+            continue;
+        }
+        const uint32_t groups = piq_groups(matrix), window = piq_window_groups(model, matrix);
+        for (uint32_t first = 0; first < groups; first += window) {
+            const uint32_t piece = shared.piece_count++, size = piq_min(window, groups - first);
+            shared.pieces[piece].product = product;
+            shared.pieces[piece].first = first;
+            shared.pieces[piece].count = size;
+            shared.pieces[piece].data = piq_fetch_groups(model, matrix, first, size);
+            shared.groups += size;
+            if (!shared.pieces[piece].data) return PIQ_ERROR_STORAGE;
+            if (model->storage.fetch) run_pieces(session, &shared);
+        }
+    }
+    if (shared.piece_count) run_pieces(session, &shared);
+    return PIQ_OK;
+}
+
+piq_status piq_multiply(piq_session *session, uint32_t tensor, const float *x, float *y) {
+    if (!session || !x || !y || tensor >= piq_header_of(&session->model)->tensors) return PIQ_ERROR_ARGUMENT;
+    const piq_tensor *matrix = &piq_tensors(&session->model)[tensor];
+    if (!piq_is_matrix(matrix)) return PIQ_ERROR_ARGUMENT;
+    piq_round_input(session, 0, x, NULL, matrix, 0);
+    return piq_multiply_rounded(session, matrix, 1, (piq_product){.vectors = 1, .outputs = y});
+}

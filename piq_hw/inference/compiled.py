@@ -1,0 +1,110 @@
+"""Whole models in the C runtime."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from piq_hw.errors import InputError
+from piq_hw.families.registry import EMBEDDING, FAMILIES, HEAD
+from piq_hw.inference.decoder import DecoderSettings
+from piq_hw.inference.transformer import Tokens
+from piq_hw.piqfile.reader import PiqFile
+from piq_hw.reference.functions import Floats
+from piq_hw.runtime import layout
+from piq_hw.runtime.image import Entry, ImagePlan
+from piq_hw.runtime.session import Session
+
+_BATCH = 64
+_SHAPE = (
+    "layers",
+    "width",
+    "heads",
+    "kv_heads",
+    "head_width",
+    "hidden",
+    "vocabulary",
+    "max_context",
+)
+
+
+def plan_image(
+    file: PiqFile, tokenizer: bytes | None = None, stop_tokens: Sequence[int] = ()
+) -> ImagePlan:
+    """`tokenizer` is the C tokenizer's tables, which only a device needs."""
+    model = file.whole_model()
+    if len(stop_tokens) > layout.MAX_STOP_TOKENS:
+        raise InputError(
+            f"{len(stop_tokens)} stop tokens; an image holds {layout.MAX_STOP_TOKENS}."
+        )
+
+    def entry_of(name: str) -> Entry:
+        stored, bias = file.stored[name], f"{name}.bias"
+        read_bias = partial(file.tensor, bias) if bias in file.stored else None
+        return Entry(
+            stored.spec.shape, stored.format, partial(file.tensor, name), stored.gain, read_bias
+        )
+
+    entries = {name: entry_of(name) for name in file.stored if not name.endswith(".bias")}
+    if model.tied:
+        # Last, so that a token reads the image from front to back.
+        entries[HEAD] = entries.pop(EMBEDDING)
+    order = list(entries.values())
+    entries.setdefault(EMBEDDING, entries[HEAD])
+    layers = (f"layers.{n}.{slot}" for n in range(model.layers) for slot in layout.LAYER_SLOTS)
+    slots = [entries.pop(name, None) for name in (*layout.MODEL_SLOTS, *layers)]
+    if entries:
+        raise InputError(
+            f"the C runtime cannot run {next(iter(entries))!r}. Use --backend reference."
+        )
+
+    family = FAMILIES[model.family]
+    header: dict[str, Any] = {name: getattr(model, name) for name in (*_SHAPE, "norm_epsilon")}
+    header["activation"] = layout.ACTIVATIONS.index(family.activation)
+    header["centred_norms"] = family.centred_norms
+    known = [token for token in stop_tokens if 0 <= token < model.vocabulary]
+    header["stop_tokens"] = known + [layout.NO_TOKEN] * (layout.MAX_STOP_TOKENS - len(known))
+    start = model.start_token
+    header["start_token"] = (
+        start if start is not None and 0 <= start < model.vocabulary else layout.NO_TOKEN
+    )
+    parts = {}
+    if (steps := file.rotary_steps()) is not None:
+        parts["rotary"] = steps.tobytes()
+    if tokenizer:
+        parts["tokenizer"], header["tokenizer_bytes"] = tokenizer, len(tokenizer)
+    return ImagePlan(slots, header, parts, order)
+
+
+class CompiledDecoder:
+    def __init__(self, backend: str, file: PiqFile, settings: DecoderSettings) -> None:
+        self._session = Session(backend, plan_image(file), file.release_pages)
+        self._session.start(
+            threads=settings.threads,
+            context=settings.context,
+            batch=_BATCH,
+            int8_cache=settings.cache == "int8",
+        )
+        self._machine, self._vocabulary = self._session.machine, file.whole_model().vocabulary
+        self._tokens = self._machine.allocate(4 * settings.context)
+        self._logits = self._machine.allocate(4 * self._vocabulary)
+
+    def feed(self, tokens: Tokens, outputs: int = 1) -> Floats:
+        size = 4 * outputs * self._vocabulary
+        if size > len(self._logits.data):
+            self._logits = self._machine.allocate(size)
+        # The runtime refuses more tokens than fit here, and any outside the vocabulary.
+        held = self._tokens.data.view(np.uint32)[: len(tokens)]
+        held[:] = tokens[: len(held)].astype(np.int64).clip(-1, self._vocabulary)
+        self._machine.call(
+            "feed",
+            input=self._tokens.address,
+            count=len(tokens),
+            output=self._logits.address,
+            outputs=outputs,
+        )
+        return self._logits.data[:size].view(np.float32).reshape(outputs, self._vocabulary).copy()
+
+    def reset(self) -> None:
+        self._machine.call("reset")

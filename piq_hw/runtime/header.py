@@ -1,0 +1,78 @@
+"""The C runtime's constants and record types, from their Python declarations."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from piq_hw.families.architecture import MAX_LAYERS
+from piq_hw.formats import catalogue
+from piq_hw.reference import constants
+from piq_hw.runtime import layout
+
+_C_TYPES = {
+    "uint32": "uint32_t",
+    "int32": "int32_t",
+    "int8": "int8_t",
+    "uint64": "uint64_t",
+    "float32": "float",
+}
+
+
+def generated_header() -> str:
+    shared = {
+        name: getattr(catalogue, name)
+        for name in ("BLOCK", "ACTIVATION_MAX", "MAX_COLUMNS", "MAX_ROWS")
+    }
+    numbers = shared | {"MAX_LAYERS": MAX_LAYERS} | _numbers(constants) | _numbers(layout)
+    lines = [
+        "/* Generated from the Python catalogue by scripts/update-generated. */",
+        "#ifndef PIQ_GENERATED_H\n#define PIQ_GENERATED_H\n\n#include <stdint.h>\n",
+        *(f"#define PIQ_{name} {_literal(value)}" for name, value in numbers.items()),
+        _enum("ACTIVATION", layout.ACTIVATIONS),
+        _enum("MODEL", layout.MODEL_SLOTS),
+        _enum("LAYER", layout.LAYER_SLOTS),
+        _enum("OPERATION", layout.OPERATIONS),
+        *_struct("piq_header", layout.HEADER),
+        *_struct("piq_tensor", layout.TENSOR),
+        *_struct("piq_host_request", layout.REQUEST),
+        "\n#endif\n",
+    ]
+    return "\n".join(lines)
+
+
+def _numbers(module: ModuleType) -> dict[str, Any]:
+    return {
+        name: value
+        for name, value in vars(module).items()
+        if name.isupper()
+        and isinstance(value[0] if isinstance(value, tuple) else value, int | float)
+    }
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, tuple):
+        return "{" + ", ".join(map(_literal, value)) + "}"
+    return f"({np.float32(value)!s}f)" if isinstance(value, float) else f"{value}u"
+
+
+def _enum(prefix: str, names: Sequence[str]) -> str:
+    return (
+        "\nenum {\n"
+        + "".join(f"    PIQ_{prefix}_{name.upper()},\n" for name in (*names, "count"))
+        + "};"
+    )
+
+
+def _struct(name: str, record: np.dtype[np.void]) -> Iterator[str]:
+    yield "\ntypedef struct {"
+    for field in record.names or ():
+        length = "".join(f"[{n}]" for n in record[field].shape)
+        yield f"    {_C_TYPES[record[field].base.name]} {field}{length};"
+    yield f"}} {name};"
+
+
+if __name__ == "__main__":
+    sys.stdout.write(generated_header())

@@ -1,0 +1,84 @@
+"""The runtime's image and its host requests, declared once for Python and C.
+
+`docs/runtime-image.md` describes the image. Offsets count lines of 64 bytes.
+"""
+
+import numpy as np
+
+MAGIC = int.from_bytes(b"PIQI", "little")
+VERSION = 1
+LINE_BYTES = 64
+GROUP_ROWS = 16
+CHUNK_COLUMNS = 32
+FLOAT_BITS = 32
+MAX_STOP_TOKENS = 16
+NO_TOKEN = 0xFFFF_FFFF
+
+ACTIVATIONS = ("silu", "gelu", "relu2")
+MODEL_SLOTS = ("embedding", "positions", "final_norm", "head")
+LAYER_SLOTS = (
+    "attention_norm",
+    "qkv",
+    "query",
+    "key",
+    "value",
+    "query_norm",
+    "key_norm",
+    "attention_sub_norm",
+    "attention_output",
+    "feed_forward_norm",
+    "gate",
+    "up",
+    "feed_forward_sub_norm",
+    "down",
+)
+
+
+def _words(names: str) -> list[tuple[str, str]]:
+    return [(name, "<u4") for name in names.split()]
+
+
+HEADER = np.dtype(
+    [
+        *_words("magic version checksum resident_lines lines tensors"),
+        *_words("layers width heads kv_heads head_width hidden vocabulary max_context"),
+        *_words("activation centred_norms rotary tokenizer tokenizer_bytes start_token"),
+        ("norm_epsilon", "<f4"),
+        ("stop_tokens", "<u4", MAX_STOP_TOKENS),
+        ("reserved", "<u4", 27),
+    ]
+)
+TENSOR = np.dtype(
+    [
+        *_words("bits rows columns data checksum bias gain hadamard has_levels"),
+        ("offset", "<i4"),
+        ("power", "<f4"),
+        ("reserved", "<u4"),
+        ("levels", "i1", 16),
+    ]
+)
+
+OPERATIONS = (
+    "kernels",
+    "status_text",
+    "pack",
+    "arena_bytes",
+    "start",
+    "feed",
+    "reset",
+    "multiply",
+    "sample",
+)
+REQUEST = np.dtype(
+    [
+        *(
+            (name, "<u8")
+            for name in ("operation", "result", "image", "image_bytes", "arena", "arena_bytes")
+        ),
+        *((name, "<u8") for name in ("kernels", "context", "cache", "batch", "threads", "session")),
+        *(
+            (name, "<u8")
+            for name in ("tensor", "input", "count", "output", "outputs", "scales", "base_three")
+        ),
+    ]
+)
