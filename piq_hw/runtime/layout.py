@@ -68,6 +68,7 @@ OPERATIONS = (
     "reset",
     "multiply",
     "sample",
+    "read",
 )
 REQUEST = np.dtype(
     [

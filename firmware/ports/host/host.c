@@ -36,6 +36,17 @@ static piq_status start(piq_host_request *request, bool measure_only) {
     return PIQ_OK;
 }
 
+/* Touches every line of one thread's share of the input, as `outputs` streams side by side. */
+static void read_share(void *job, uint32_t index, uint32_t thread) {
+    const piq_host_request *request = job;
+    const size_t streams = (size_t)request->outputs;
+    const size_t length = (size_t)(request->count / request->threads / streams / PIQ_LINE_BYTES) * PIQ_LINE_BYTES;
+    const volatile uint8_t *start = (const uint8_t *)at(request->input) + index * streams * length;
+    (void)thread;
+    for (size_t offset = 0; offset < length; offset += PIQ_LINE_BYTES)
+        for (size_t stream = 0; stream < streams; stream++) (void)start[stream * length + offset];
+}
+
 piq_status piq_host_call(piq_host_request *request) {
     piq_session *session = at(request->session);
     uint32_t token;
@@ -55,6 +66,12 @@ piq_status piq_host_call(piq_host_request *request) {
         for (uint64_t i = 0; i < request->count; i++)
             PIQ_TRY(piq_multiply(session, (uint32_t)request->tensor, at(request->input), at(request->output)));
         return PIQ_OK;
+    case PIQ_OPERATION_READ: {
+        const piq_threads threads = threads_of(request);
+        if (!threads.run) return PIQ_ERROR_ARGUMENT;
+        threads.run(threads.user, threads.count, read_share, request, threads.count);
+        return PIQ_OK;
+    }
     case PIQ_OPERATION_SAMPLE:
         PIQ_TRY(piq_sample(session, at(request->output), at(request->input), (uint32_t)request->count, &token));
         request->result = token;
