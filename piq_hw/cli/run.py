@@ -25,6 +25,8 @@ from piq_hw.cli._output import plain, print_json
 @click.option("--seed", default=0, show_default=True, help="The same seed gives the same text.")
 @click.option("--context", type=int, help="Tokens to make room for.  [default: the prompt plus -n]")
 @click.option("--special", is_flag=True, help="Read names such as <s> as control tokens.")
+@click.option("--chat", is_flag=True, help="Answer the prompt, by the model's chat template.")
+@click.option("--system", metavar="TEXT", help="The chat's system message; it implies --chat.")
 @click.option("--ignore-stop", is_flag=True, help="Go on past the end of the text.")
 @_decoding.backend
 @_decoding.cache
@@ -36,6 +38,7 @@ def command(file: Path, prompt: str, as_json: bool, **options: Any) -> None:
     \b
     Example:
       piq-hw run smol.piq -p "Once upon a time" -n 32 --temperature 0.8
+      piq-hw run instruct.piq --chat -p "Why is the sky blue?"
     """
     from dataclasses import asdict
 
@@ -45,7 +48,8 @@ def command(file: Path, prompt: str, as_json: bool, **options: Any) -> None:
     if as_json:
         print_json(asdict(model.run(prompt, **options)))
         return
-    unshown = [prompt]  # It waits for the first text, so that a refusal stands alone.
+    chat = options["chat"] or options["system"] is not None
+    unshown = [] if chat else [prompt]  # It waits for text, so that a refusal stands alone.
 
     def show(text: str) -> None:
         click.echo(_for_terminal((unshown.pop() if unshown else "") + text), nl=False)

@@ -13,6 +13,7 @@ from piq_hw.checkpoints.checkpoint import TOKENIZER
 from piq_hw.errors import InputError
 from piq_hw.families.architecture import Architecture, token_list
 from piq_hw.inference.backends import open_decoder
+from piq_hw.inference.chat import chat_tokens, conversation
 from piq_hw.inference.decoder import DecoderSettings, finite_logits
 from piq_hw.inference.text import TextCodec, TextStream
 from piq_hw.piqfile.reader import PiqFile
@@ -58,6 +59,8 @@ def generate(
     cache: str = "float32",
     threads: int | None = None,
     special: bool = False,
+    chat: bool = False,
+    system: str | None = None,
     ignore_stop: bool = False,
     on_text: Callable[[str], None] = lambda text: None,
 ) -> Generation:
@@ -65,7 +68,11 @@ def generate(
     if max_tokens < 1:
         raise InputError(f"max_tokens is {max_tokens}. Give 1 or more.")
     codec = open_codec(file) if isinstance(prompt, str) or TOKENIZER in file.file_sizes else None
-    given = codec.encode(prompt, special) if codec and isinstance(prompt, str) else prompt
+    given = prompt
+    if chat or system is not None:
+        given = chat_tokens(file, codec or open_codec(file), conversation(prompt, system), special)
+    elif codec and isinstance(prompt, str):
+        given = codec.encode(prompt, special)
     prompt_tokens = _prompt_tokens(model, given)
     context = _context(model, context, len(prompt_tokens), max_tokens)
     stops = () if ignore_stop else stop_tokens(file)
