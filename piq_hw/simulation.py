@@ -16,7 +16,7 @@ from piq_hw.formats.catalogue import DEFAULT_FORMAT, Format, check_shape, get_fo
 from piq_hw.hardware.job import Job
 from piq_hw.loading import Model
 from piq_hw.models import Matrix, open_model
-from piq_hw.targets.loading import TargetLike, load_target
+from piq_hw.targets.loading import TargetLike, load_fpga_target
 from piq_hw.tensor import QuantizedTensor
 
 DEFAULT_WAVE_CYCLES = 5000
@@ -54,7 +54,7 @@ def simulate(
 
     With `rtl`, or a file for `waves`, every weight also goes through the generated Verilog.
     """
-    board = load_target(target)
+    board = load_fpga_target(target)
     quantized: Callable[[str, int, int], QuantizedTensor]
     if model is not None and shape is None:
         source = open_model(model, format=format, head_format=head_format)

@@ -1,7 +1,12 @@
+from typing import TYPE_CHECKING
+
 import click
 
 from piq_hw.cli import _options
 from piq_hw.cli._output import print_json, print_table, size
+
+if TYPE_CHECKING:
+    from piq_hw.targets.schema import Target
 
 
 @click.command("targets")
@@ -25,17 +30,18 @@ def command(name: str | None, as_json: bool) -> None:
         click.echo(target_text(name), nl=False)
     else:
         print_table(
-            ("target", "part", ">MHz", "weights in", ">size", ">rate", "host"),
-            (
-                (
-                    t.name,
-                    t.fpga.part,
-                    f"{t.fpga.clock_mhz:g}",
-                    t.memory.name,
-                    size(t.memory.bytes),
-                    f"{size(t.memory.megabytes_per_second * 1e6)}/s",
-                    t.host.name,
-                )
-                for t in list_targets()
-            ),
+            ("target", "kind", "part", ">MHz", "weights in", ">size", ">rate", "host or kernels"),
+            map(_row, list_targets()),
         )
+
+
+def _row(target: "Target") -> tuple[str, ...]:
+    from piq_hw.targets.schema import FpgaTarget
+
+    if isinstance(target, FpgaTarget):
+        chip, last = ("fpga", target.fpga.part, f"{target.fpga.clock_mhz:g}"), target.host.name
+    else:
+        chip, last = ("cpu", target.cpu.name, f"{target.cpu.clock_mhz:g}"), target.cpu.kernels
+    memory = target.memory
+    rate = f"{size(memory.megabytes_per_second * 1e6)}/s"
+    return target.name, *chip, memory.name, size(memory.bytes), rate, last

@@ -13,8 +13,8 @@ from piq_hw.hardware.design import (
     Design,
     design_engine,
 )
-from piq_hw.targets.loading import TargetLike, load_target
-from piq_hw.targets.schema import Target
+from piq_hw.targets.loading import TargetLike, load_fpga_target
+from piq_hw.targets.schema import FpgaTarget
 
 _LANES_PER_SCALER = 192
 """Keeps up with short last blocks: a row of 576 has three scales."""
@@ -32,7 +32,7 @@ def choose_design(
 ) -> Design:
     """An engine for `format`. A target's has the fewest lanes that keep up with its memory."""
     chosen = get_format(format)
-    board = None if target is None else load_target(target)
+    board = None if target is None else load_fpga_target(target)
     if lanes is None:
         lanes = _lanes_to_keep_up(board, chosen) if board else DEFAULT_LANES
     if max_columns is None:
@@ -47,18 +47,18 @@ def choose_design(
     )
 
 
-def bus_bytes(target: Target) -> Fraction:
+def bus_bytes(target: FpgaTarget) -> Fraction:
     """What the memory delivers in one of the engine's cycles."""
     return Fraction(str(target.memory.megabytes_per_second)) / Fraction(str(target.fpga.clock_mhz))
 
 
-def word_supply(target: Target, design: Design) -> WordSupply:
+def word_supply(target: FpgaTarget, design: Design) -> WordSupply:
     period = (design.word_bytes / bus_bytes(target)).limit_denominator(_MAX_PERIOD_WORDS)
     latency = Fraction(str(target.memory.latency_ns)) * Fraction(str(target.fpga.clock_mhz)) / 1000
     return WordSupply(period, math.ceil(latency))
 
 
-def _lanes_to_keep_up(target: Target, format: Format) -> int:
+def _lanes_to_keep_up(target: FpgaTarget, format: Format) -> int:
     bits = 8 * bus_bytes(target)
     # Trits fill the words of the narrowest tile badly, which would slow the memory down.
     tiles = TILES[:-1] if format.is_ternary else TILES

@@ -12,7 +12,7 @@ from piq_hw.errors import InputError
 from piq_hw.families.architecture import Architecture
 from piq_hw.hardware.design import SUM_BITS, Design
 from piq_hw.hardware.job import JOB_BITS, Job
-from piq_hw.targets.schema import Target
+from piq_hw.targets.schema import FpgaTarget
 
 DEFAULT_CONTEXT = 512
 _MEMORY_BOUND = 0.9
@@ -68,7 +68,7 @@ class Estimate:
 
 
 def estimate_token(
-    target: Target,
+    target: FpgaTarget,
     design: Design,
     jobs: Sequence[tuple[str, Job]],
     model: Architecture | None = None,
@@ -144,7 +144,7 @@ class _Seconds(dict[str, float]):
         )
 
 
-def _job_cost(target: Target, job: Job) -> tuple[int, _Seconds]:
+def _job_cost(target: FpgaTarget, job: Job) -> tuple[int, _Seconds]:
     design = job.design
     supply = word_supply(target, design)
     cycles = job_cycles(job, supply)
@@ -160,7 +160,7 @@ def _job_cost(target: Target, job: Job) -> tuple[int, _Seconds]:
     )
 
 
-def _memories(target: Target, stream_bytes: int, host_bytes: int) -> list[MemoryUse]:
+def _memories(target: FpgaTarget, stream_bytes: int, host_bytes: int) -> list[MemoryUse]:
     memory, host = target.memory, target.host
     if host.memory_bytes is None:
         return [
@@ -173,7 +173,7 @@ def _memories(target: Target, stream_bytes: int, host_bytes: int) -> list[Memory
 
 
 def _choose_context(
-    target: Target,
+    target: FpgaTarget,
     model: Architecture | None,
     stream_bytes: int,
     other_bytes: int,

@@ -6,7 +6,7 @@ from piq_hw.errors import InputError
 from piq_hw.hardware.design import Design
 from piq_hw.hardware.ports import TOP
 from piq_hw.rtl.verilog import engine_verilog
-from piq_hw.targets.loading import TargetLike, load_target
+from piq_hw.targets.loading import TargetLike, load_fpga_target
 from piq_hw.toolchain.synthesis import Area, synthesize
 
 _RESOURCES = ("luts", "dsps", "block_rams")
@@ -30,7 +30,7 @@ def synth(
     """Synthesize for a family, or for a target's part, and count everything."""
     available = {}
     if target is not None and family is None:
-        part = load_target(target).fpga
+        part = load_fpga_target(target).fpga
         family = part.family
         available = {name: n for name in _RESOURCES if (n := getattr(part, name)) is not None}
     elif target is not None or family is None:

@@ -4,12 +4,12 @@ import os
 import re
 import tomllib
 from pathlib import Path
-from typing import get_type_hints
+from typing import Any, get_args, get_type_hints
 
 import msgspec
 
 from piq_hw.errors import InputError, unknown_name
-from piq_hw.targets.schema import Target
+from piq_hw.targets.schema import KINDS, FpgaTarget, Target
 
 TargetLike = str | os.PathLike[str] | Target
 
@@ -17,8 +17,10 @@ _MAX_FILE_BYTES = 1 << 20
 _BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
 
 
-def list_targets() -> list[Target]:
-    return [load_target(name) for name in _BUILT_IN]
+def list_targets(kind: str | None = None) -> list[Target]:
+    """All that are built in, or those of one kind: `fpga` or `cpu`."""
+    shape = Target if kind is None else _shape_of(kind)
+    return [target for target in map(load_target, _BUILT_IN) if isinstance(target, shape)]
 
 
 def target_text(name: str) -> str:
@@ -41,20 +43,54 @@ def load_target(target: TargetLike) -> Target:
         raise InputError(f"{path} is over 1 MB, too large for a target file. Check the path.")
     try:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        return msgspec.convert({"name": path.stem} | table, Target, strict=False)
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from error
+    try:
+        return _convert({"name": path.stem} | table)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def load_fpga_target(target: TargetLike) -> FpgaTarget:
+    board = load_target(target)
+    if not isinstance(board, FpgaTarget):
+        boards = ", ".join(board.name for board in list_targets("fpga"))
+        raise InputError(
+            f"{board.name} is a CPU target, so it has no engine and no Verilog. "
+            f"Choose an FPGA target: {boards}."
+        )
+    return board
+
+
+def _shape_of(kind: str) -> type[Target]:
+    if kind.lower() not in KINDS:
+        raise unknown_name("kind of target", kind, KINDS)
+    return KINDS[kind.lower()]
+
+
+def _convert(table: dict[str, Any]) -> Target:
+    if "cpu" in table and "kind" not in table:
+        raise InputError('a target with a [cpu] table needs kind = "cpu" on its first line.')
+    shape = _shape_of(str(table.pop("kind", "fpga")))
+    try:
+        return msgspec.convert(table, shape, strict=False)
     except msgspec.ValidationError as error:
-        raise InputError(f"{path}: {_explain(error)}") from error
+        raise InputError(_explain(error, shape)) from error
 
 
-def _explain(error: msgspec.ValidationError) -> str:
+def _explain(error: msgspec.ValidationError, whole: type[Target]) -> str:
     unknown = re.search(r"unknown field `(.*?)`(?: - at `\$\.(\w+)`)?$", str(error))
     if unknown:
         key, table = unknown.groups()
-        shape = get_type_hints(Target)[table] if table else Target
-        return str(unknown_name(f"[{table}] key" if table else "key", key, shape.__struct_fields__))
+        shape = get_type_hints(whole)[table] if table else whole
+        keys = shape.__struct_fields__ + (() if table else ("kind",))
+        return str(unknown_name(f"[{table}] key" if table else "key", key, keys))
+    if choice := re.fullmatch(r"Invalid enum value '(.*)' - at `\$\.(\w+)\.(\w+)`", str(error)):
+        value, table, key = choice.groups()
+        choices = get_args(get_type_hints(get_type_hints(whole)[table])[key])
+        return str(unknown_name(f"{table}.{key}", value, choices))
     problem = str(error).replace("`$.", "`").replace("Object missing required field", "missing key")
-    return f"{problem}. `piq-hw targets kv260` prints a file to start from."
+    example = "kv260" if whole is FpgaTarget else "rpi5"
+    return f"{problem}. `piq-hw targets {example}` prints a file to start from."

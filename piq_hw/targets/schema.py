@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 Family = Literal["xc7", "ecp5", "ice40", "gowin"]
+Kernels = Literal["neon-sdot", "neon", "avx2", "simd128"]
 Rate = Annotated[float, Meta(ge=1e-3, le=1e7)]
 Size = Annotated[int, Meta(ge=1, le=1 << 50)]
 Count = Annotated[int, Meta(ge=0, le=1 << 30)]
@@ -53,12 +54,45 @@ class Link(_Table, frozen=True, kw_only=True):
     latency_ns: Nanoseconds
 
 
-class Target(_Table, frozen=True, kw_only=True):
+class Cpu(_Table, frozen=True, kw_only=True):
+    name: str = "cpu"
+    kernels: Kernels
+    cores: Annotated[int, Meta(ge=1, le=255)] = 1
+    clock_mhz: Rate
+    instructions_per_cycle: Rate
+    """On one core, in the products."""
+    cache_bytes: Size | None = None
+    """A model that fits the last level of cache never waits for the memory."""
+    handover_ns: Nanoseconds = 0
+    """To give the threads a job, and to learn that all have ended."""
+
+
+class MainMemory(_Table, frozen=True, kw_only=True):
+    name: str = "memory"
+    bytes: Size
+    megabytes_per_second: Rate
+    core_megabytes_per_second: Rate | None = None
+    """The most that one core can read."""
+
+
+class _Target(_Table, frozen=True, kw_only=True, tag_field="kind"):
     name: str = ""
     description: str = ""
+    sources: dict[str, str] = {}
+    """Where each figure comes from, by its dotted key."""
+
+
+class FpgaTarget(_Target, frozen=True, kw_only=True, tag="fpga"):
     fpga: Fpga
     memory: Memory
     host: Host
     link: Link
-    sources: dict[str, str] = {}
-    """Where each figure comes from, by its dotted key."""
+
+
+class CpuTarget(_Target, frozen=True, kw_only=True, tag="cpu"):
+    cpu: Cpu
+    memory: MainMemory
+
+
+Target = FpgaTarget | CpuTarget
+KINDS: dict[str, type[Target]] = {"fpga": FpgaTarget, "cpu": CpuTarget}

@@ -5,7 +5,7 @@ from piq_hw.cost.boards import word_supply
 from piq_hw.formats.catalogue import list_formats
 
 
-@pytest.mark.parametrize("target", list_targets(), ids=lambda target: target.name)
+@pytest.mark.parametrize("target", list_targets("fpga"), ids=lambda target: target.name)
 def test_a_default_engine_keeps_up_with_the_memory(target):
     for format in list_formats():
         assert word_supply(target, choose_design(format, target=target)).cycles_per_word >= 1

@@ -40,6 +40,6 @@ def test_area_at_256_lanes(format, most):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("target", list_targets(), ids=lambda target: target.name)
+@pytest.mark.parametrize("target", list_targets("fpga"), ids=lambda target: target.name)
 def test_each_board_holds_its_engine(target):
     assert synth(choose_design("piq3", target=target), target=target).fits

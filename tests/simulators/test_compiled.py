@@ -19,7 +19,7 @@ from piq_hw.rtl.verilog import engine_verilog
 from piq_hw.simulators.cases import extreme_cases, random_case, random_job
 from piq_hw.simulators.compiled import build_simulator, started
 
-BOARDS = [target.name for target in list_targets()]
+BOARDS = [target.name for target in list_targets("fpga")]
 QUICK = [*((board, "piq3") for board in BOARDS), ("ulx3s", "ternary"), ("arty-a7", "ternary")]
 OTHERS = [
     pytest.param(board, format, marks=pytest.mark.slow)

@@ -76,3 +76,45 @@ def test_an_unknown_name_or_missing_file():
         load_target("kv26")
     with pytest.raises(InputError, match="no target file"):
         load_target("mine.toml")
+
+
+def test_cpu_targets_are_listed_with_their_kind():
+    listed = json.loads(CliRunner().invoke(cli, ["targets", "--json"]).stdout)["targets"]
+    kinds = {target["name"]: target["kind"] for target in listed}
+    assert [kinds[name] for name in ("rpi5", "m4-pro", "wasm", "kv260")] == ["cpu"] * 3 + ["fpga"]
+    assert "neon-sdot" in CliRunner().invoke(cli, ["targets"]).stdout
+
+
+def test_the_least_cpu_file(tmp_path):
+    (tmp_path / "pc.toml").write_text(
+        'kind = "CPU"\n[cpu]\nkernels = "avx2"\nclock_mhz = 3000\ninstructions_per_cycle = 3\n'
+        "[memory]\nbytes = 1e9\nmegabytes_per_second = 9000"
+    )
+    target = load_target(tmp_path / "pc.toml")
+    assert (target.name, target.cpu.cores, target.memory.bytes) == ("pc", 1, 10**9)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "cause"),
+    [
+        ('kind = "cpu"', "", 'needs kind = "cpu"'),
+        ('kind = "cpu"', 'kind = "gpu"', "Did you mean cpu"),
+        ('"neon-sdot"', '"neon-dot"', "Did you mean neon-sdot"),
+        ("cores = 4", "core = 4", "Did you mean cores"),
+        ("cores = 4", "cores = 0", "cpu.cores.*targets rpi5"),
+    ],
+)
+def test_a_bad_cpu_file_names_its_fault(tmp_path, right, wrong, cause):
+    (tmp_path / "board.toml").write_text(target_text("rpi5").replace(right, wrong))
+    with pytest.raises(InputError, match=cause):
+        load_target(tmp_path / "board.toml")
+
+
+@pytest.mark.parametrize(
+    "command", ["verilog -o out", "synth", "verify", "simulate --shape 8x8 --rtl"]
+)
+def test_a_cpu_has_no_verilog(command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    result = CliRunner().invoke(cli, [*command.split(), "--target", "rpi5"])
+    assert result.exit_code == 1 and "rpi5 is a CPU target" in result.stderr
+    assert not list(tmp_path.iterdir())
