@@ -179,7 +179,6 @@ piq_status piq_decode(const piq_model *model, uint32_t token, bool starts_text, 
     if (token >= model->vocabulary) return PIQ_ERROR_TOKEN;
     const piq_tokenizer *tables = tables_of(model);
     piq_text string = string_at(tables, token);
-    if (is_control(tables, token)) string.end = string.start;
     if (starts_text && tables->strips_space && string.start < string.end && *string.start == ' ')
         string.start++;
     *text = (const char *)string.start;

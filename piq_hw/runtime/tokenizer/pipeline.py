@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
 
-from piq_hw.checkpoints.tokenizer_json import word_pattern
+from piq_hw.checkpoints.tokenizer_json import BYTE_LEVEL, word_pattern
 from piq_hw.errors import InputError
 
 Json = dict[str, Any]
@@ -15,7 +15,11 @@ Normalizer = IntEnum("Normalizer", ["NONE", "NFC", "SPACES", "PREFIXED_SPACES"],
 Metaspace = IntEnum("Metaspace", ["NONE", "NEVER", "FIRST", "ALWAYS"], start=0)
 Splitter = IntEnum("Splitter", ["NONE", "SPACES", "SPACE_RUNS", "GPT2", "LLAMA3", "QWEN2"], start=0)
 
-_PATTERNS = {word_pattern(r"\p{N}{1,3}"): Splitter.LLAMA3, word_pattern(r"\p{N}"): Splitter.QWEN2}
+_PATTERNS = {
+    r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+": Splitter.GPT2,
+    word_pattern(r"\p{N}{1,3}"): Splitter.LLAMA3,
+    word_pattern(r"\p{N}"): Splitter.QWEN2,
+}
 
 
 @dataclass
@@ -38,12 +42,12 @@ def unsupported(what: str) -> InputError:
 def read_pipeline(described: Json) -> Pipeline:
     _check_model(described["model"])
     for added in described.get("added_tokens") or []:
-        for option in ("single_word", "lstrip", "rstrip"):
+        for option in ("single_word", "lstrip", "rstrip", "control"):
             if added.get(option):
                 raise unsupported(f"{option}, which the token {added['content']!r} sets")
     steps = (
         _steps(described.get("normalizer"), "normalizers"),
-        _steps(described.get("pre_tokenizer"), "pretokenizers"),
+        _pre_tokenizers(described),
         _steps(described.get("decoder"), "decoders"),
     )
     if any(step.get("type") == "ByteLevel" for step in steps[1]):
@@ -68,6 +72,26 @@ def _steps(step: Json | None, key: str) -> list[Json]:
     if step and step.get("type") == "Sequence":
         return [inner for part in step[key] for inner in _steps(part, key)]
     return [step] if step else []
+
+
+def _pre_tokenizers(described: Json) -> list[Json]:
+    """As version 1.0 of the file has them. Version 2.0 moves some to other places."""
+    steps = _steps(described.get("pre_tokenizer"), "pretokenizers")
+    for step in steps:
+        if step.get("type") == "Split":
+            step.setdefault("behavior", "Isolated")
+            step.setdefault("invert", False)
+            if isinstance(regex := step["pattern"].get("Regex"), dict):
+                step["pattern"] = {"Regex": regex["pattern"]}
+    if described["model"].get("byte_level"):
+        steps.append({**BYTE_LEVEL, "use_regex": False})
+    rewriters = [step] if (step := described.get("piece_normalizer") or {}) else []
+    if metaspace := _take(rewriters, "Metaspace", whitespace_match="only_space"):
+        mark = {"String": metaspace["replacement"]}
+        split = _take(steps, "Split", pattern=mark, behavior="MergedWithNext", invert=False)
+        steps.insert(0, metaspace | {"prepend_scheme": metaspace["prepend"], "split": bool(split)})
+    _require_done("piece normalizer", rewriters)
+    return steps
 
 
 def _take(steps: list[Json], kind: str, **options: object) -> Json | None:

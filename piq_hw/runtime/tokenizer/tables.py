@@ -47,8 +47,14 @@ _LETTERS = frozenset(BYTE_LETTERS)
 
 def tokenizer_tables(tokenizer_json: bytes, vocabulary: int) -> bytes:
     """For a model of `vocabulary` tokens. Refuses whatever the C would tokenize differently."""
-    codec = TextCodec(tokenizer_json)  # What the library accepts has the shape that we read.
-    described = json.loads(tokenizer_json.decode("utf-8-sig"))
+    codec = TextCodec(tokenizer_json)
+    try:
+        return _compile(json.loads(tokenizer_json.decode("utf-8-sig")), codec, vocabulary)
+    except KeyError as error:  # The library has checked the file, but forgives some gaps.
+        raise unsupported(f"a tokenizer.json that lacks {error}") from error
+
+
+def _compile(described: Json, codec: TextCodec, vocabulary: int) -> bytes:
     pipeline, model = read_pipeline(described), described["model"]
     ids: dict[str, int] = model["vocab"]
     added: list[Json] = [token for token in described.get("added_tokens") or [] if token["content"]]
@@ -64,13 +70,14 @@ def tokenizer_tables(tokenizer_json: bytes, vocabulary: int) -> bytes:
             pipeline.splitter = Splitter.SPACE_RUNS
     if pipeline.normalizer == Normalizer.NFC:
         arrays |= normalizer_arrays()
+    lexicons = _names(pipeline, added)
     if model.get("ignore_merges"):
-        words = [token for piece, token in ids.items() if _LETTERS.issuperset(piece)]
-        arrays["word_strings"] = arrays["word_tokens"] = sorted(words, key=strings.__getitem__)
-    for kind, names in _names(pipeline, added).items():
-        arrays[f"{kind}_strings"] = list(range(len(strings), len(strings) + len(names)))
-        arrays[f"{kind}_tokens"] = [names[name] for name in sorted(names)]
-        strings += sorted(names)
+        lexicons["word"] = {strings[t]: t for piece, t in ids.items() if _LETTERS.issuperset(piece)}
+    for token in added:
+        strings[token["id"]] = _added_string(codec, token["id"])
+    for kind, lexicon in lexicons.items():
+        arrays[f"{kind}_strings"] = [_intern(strings, *entry) for entry in sorted(lexicon.items())]
+        arrays[f"{kind}_tokens"] = [lexicon[name] for name in sorted(lexicon)]
 
     starts = [2 * start for start in accumulate(map(len, strings), initial=0)]
     for token in added:
@@ -108,6 +115,19 @@ def _token_strings(pipeline: Pipeline, pieces: list[str]) -> list[bytes]:
         return bytes.fromhex(byte[1]) if byte else piece.replace(pipeline.space_mark, " ").encode()
 
     return list(map(of_letters if pipeline.byte_level else of_characters, pieces))
+
+
+def _added_string(codec: TextCodec, token: int) -> bytes:
+    """Versions of the library spell added tokens differently. The second keeps its space."""
+    return codec.decode([token, token]).removeprefix(codec.decode([token])).encode()
+
+
+def _intern(strings: list[bytes], string: bytes, token: int) -> int:
+    """The number of the string: the token's own if it is the same, and else a new one."""
+    if strings[token] == string:
+        return token
+    strings.append(string)
+    return len(strings) - 1
 
 
 def _byte_alphabet(model: Json) -> Arrays:

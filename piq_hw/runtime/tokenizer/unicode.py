@@ -51,7 +51,7 @@ def _cached(probe: Callable[[], Arrays]) -> Arrays:
     def build(folder: Path) -> None:
         (folder / "arrays.json").write_text(json.dumps(probe()), encoding="utf-8")
 
-    inputs = [probe.__name__, version("tokenizers"), Path(__file__).read_bytes()]
+    inputs: list[str | bytes] = [probe.__name__, version("tokenizers"), Path(__file__).read_bytes()]
     return dict(json.loads((cached_build("unicode", inputs, build) / "arrays.json").read_bytes()))
 
 
