@@ -55,6 +55,7 @@ class ModelSource:
         architecture: Architecture | None,
         tensors: list[StoredTensor],
         open_matrix: Callable[[str], QuantizedTensor | MatrixQuantizer],
+        written: Callable[[], list[StoredTensor]] | None = None,
     ) -> None:
         self.name, self.architecture = name, architecture
         self.matrices = tuple(
@@ -65,6 +66,11 @@ class ModelSource:
         self.other_bytes = sum(t.nbytes for t in tensors if t.spec.role in ("array", "embedding"))
         self._names = {t.spec.name for t in tensors if t.format}
         self._open_matrix = cache(open_matrix)
+        self._written = written or (lambda: tensors)
+
+    def stored(self) -> list[StoredTensor]:
+        """Every tensor with its transform, as the file has it or as `quantize` would write it."""
+        return self._written()
 
     def quantized(self, name: str, start: int = 0, stop: int | None = None) -> QuantizedTensor:
         """Rows of a matrix: read from a `.piq`, or else quantized now, without calibration."""
@@ -97,7 +103,16 @@ def open_model(
         kept = replace(weights, ternary=weights.ternary and holds_trits(member.format))
         return MatrixQuantizer(kept, member.format, member.options)
 
-    return ModelSource(os.fspath(source), checkpoint.architecture, plan.stored(), open_matrix)
+    def written() -> list[StoredTensor]:
+        blocks = (m.spec.name for m in plan.members if m.spec.role == "block")
+        trits = {
+            name for name in blocks if checkpoint.ternary and holds_trits(members[name].format)
+        }
+        return replace(plan, nearest=False, ternary=trits).stored()
+
+    return ModelSource(
+        os.fspath(source), checkpoint.architecture, plan.stored(), open_matrix, written
+    )
 
 
 def default_recipe(

@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 import weakref
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -105,9 +106,9 @@ class EmulatedArm(Machine):
 
     _ARENA_ROOM = 1 << 32
 
-    def __init__(self, image_bytes: int = 0) -> None:
+    def __init__(self, image_bytes: int = 0, command: Sequence[str] = ()) -> None:
         room = image_bytes + self._ARENA_ROOM
-        command = [find_program("qemu-aarch64"), str(builds.arm_server())]
+        command = command or [find_program("qemu-aarch64"), str(builds.arm_server())]
         with tempfile.TemporaryFile() as file:
             os.ftruncate(file.fileno(), room)
             self._memory = np.frombuffer(mmap.mmap(file.fileno(), room), np.uint8)
@@ -145,12 +146,13 @@ def _end(process: "subprocess.Popen[bytes]") -> None:
 
 
 @cache
-def _compiled_wasm() -> tuple[Any, Any]:
+def _compiled_wasm(metered: bool) -> tuple[Any, Any]:
     require_module("wasmtime", "cross")
     import wasmtime
 
     config = wasmtime.Config()
     config.cache = True
+    config.consume_fuel = metered
     engine = wasmtime.Engine(config)
     return engine, wasmtime.Module.from_file(engine, builds.wasm_module())
 
@@ -158,8 +160,8 @@ def _compiled_wasm() -> tuple[Any, Any]:
 class WasmMachine(Machine):
     _PAGE = 1 << 16
 
-    def __init__(self) -> None:
-        engine, module = _compiled_wasm()
+    def __init__(self, metered: bool = False) -> None:
+        engine, module = _compiled_wasm(metered)
         import wasmtime
 
         self._store = wasmtime.Store(engine)
