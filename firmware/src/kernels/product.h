@@ -7,7 +7,18 @@
  *   dot_signed(partial, w, quad)   the same for int8 levels, each plus SIGNED_BIAS
  *   to_levels(w, levels)           each byte, 0 to 15, through a table
  *   STRIP, CHAINS                  vectors taken side by side; independent sums for each
+ *
+ * It may also define the conversions below, where a compiler needs the help.
  */
+
+#ifndef HALVES_TO_INTS
+#define HALVES_TO_INTS(x) CONVERT(x, row_ints)
+#define INTS_TO_DOUBLES(x) CONVERT(x, part_doubles)
+#define FLOATS_TO_DOUBLES(x) CONVERT(x, part_doubles)
+#define DOUBLES_TO_FLOATS(x) CONVERT(x, part_floats)
+#define PART(whole, type, part) (((union { __typeof__(whole) all; type parts[ROW_PARTS]; }){whole}).parts[part])
+#define JOIN(low, high) (((union { part_floats parts[2]; row_floats all; }){{low, high}}).all)
+#endif
 
 #define LINE_VECTORS (PIQ_GROUP_ROWS / ROW_LANES)
 #define CHUNK_QUADS (PIQ_CHUNK_COLUMNS / 4)
@@ -65,10 +76,19 @@ INLINE words stored_quad(const uint8_t *lines, int bits, int index, int excess) 
 INLINE row_floats load_small_scales(const uint8_t *scales) {
     row_halves halves;
     piq_copy(&halves, __builtin_assume_aligned(scales, 2), sizeof halves);
-    const words moved = (words)CONVERT(halves, row_ints) << 13 & 0x8FFFE000u;
+    const words moved = (words)HALVES_TO_INTS(halves) << 13 & 0x8FFFE000u;
     row_floats result;
     piq_copy(&result, &moved, sizeof result);
     return result;
+}
+
+typedef struct {
+    part_doubles parts[ROW_PARTS];
+} row_doubles;
+
+INLINE void add_scaled(row_doubles *total, row_ints dots, row_floats scales) {
+    UNROLLED for (int part = 0; part < ROW_PARTS; part++)
+        total->parts[part] += INTS_TO_DOUBLES(PART(dots, part_ints, part)) * FLOATS_TO_DOUBLES(PART(scales, part_floats, part));
 }
 
 typedef struct {
@@ -138,8 +158,7 @@ INLINE void sum_strip(row_doubles totals[BATCH][STRIP], variant v, const piq_pro
             const row_floats scales = load_small_scales(data + (strip + r) * sizeof(row_halves));
             UNROLLED for (int vector = 0; vector < v.vectors; vector++) {
                 const int32_t sum = block_sums[vector * (stride / PIQ_BLOCK)];
-                const row_ints halves = sums.dots[vector][r] * 2 - offset * sum;
-                totals[vector][r] += CONVERT(halves, row_doubles) * CONVERT(scales, row_doubles);
+                add_scaled(&totals[vector][r], sums.dots[vector][r] * 2 - offset * sum, scales);
             }
         }
         data += PIQ_SCALES_BYTES;
@@ -149,7 +168,9 @@ INLINE void sum_strip(row_doubles totals[BATCH][STRIP], variant v, const piq_pro
 INLINE void store_rows(const piq_product *product, const row_doubles *total, uint32_t row, uint32_t vector) {
     const uint32_t rows = product->matrix->rows;
     float *output = product->outputs + vector * product->output_stride;
-    row_floats y = CONVERT(*total * 0x1p111, row_floats) * product->inputs->steps[vector] * product->matrix->power;
+    const part_floats low = DOUBLES_TO_FLOATS(total->parts[0] * 0x1p111);
+    const part_floats high = DOUBLES_TO_FLOATS(total->parts[ROW_PARTS - 1] * 0x1p111);
+    row_floats y = JOIN(low, high) * product->inputs->steps[vector] * product->matrix->power;
     row_floats other;
     if (row >= rows) return;
     if (product->bias) {
@@ -173,7 +194,8 @@ INLINE void multiply_group(variant v, const piq_product *product, const uint8_t 
                            uint32_t first_vector) {
     ROLLED for (uint32_t strip = 0; strip < LINE_VECTORS; strip += STRIP) {
         row_doubles totals[BATCH][STRIP];
-        UNROLLED for (int i = 0; i < v.vectors * STRIP; i++) totals[i / STRIP][i % STRIP] = (row_doubles){0};
+        UNROLLED for (int i = 0; i < v.vectors * STRIP * ROW_PARTS; i++)
+            totals[i / ROW_PARTS / STRIP][i / ROW_PARTS % STRIP].parts[i % ROW_PARTS] = (part_doubles){0};
         sum_strip(totals, v, product, data, strip, first_vector);
         UNROLLED for (int i = 0; i < v.vectors * STRIP; i++) {
             const uint32_t row = group * PIQ_GROUP_ROWS + (strip + i % STRIP) * ROW_LANES;

@@ -29,7 +29,12 @@ typedef VECTOR(uint32_t, ROW_LANES) words;
 typedef VECTOR(int32_t, ROW_LANES) row_ints;
 typedef VECTOR(int16_t, ROW_LANES) row_halves;
 typedef VECTOR(float, ROW_LANES) row_floats;
-typedef VECTOR(double, ROW_LANES) row_doubles;
+
+/* Doubles take twice the room, and GCC handles a vector wider than a register badly. */
+#define ROW_PARTS (ROW_LANES > 1 ? 2 : 1)
+typedef VECTOR(int32_t, ROW_LANES / ROW_PARTS) part_ints;
+typedef VECTOR(float, ROW_LANES / ROW_PARTS) part_floats;
+typedef VECTOR(double, ROW_LANES / ROW_PARTS) part_doubles;
 
 typedef VECTOR(float, FLOAT_LANES) floats;
 typedef VECTOR(uint32_t, FLOAT_LANES) float_bits;

@@ -4,6 +4,15 @@
 #define FLOAT_LANES 8
 #include "vectors.h"
 
+#if ROW_LANES == 8
+#define HALVES_TO_INTS(x) _mm256_cvtepi16_epi32((__m128i)(x))
+#define INTS_TO_DOUBLES(x) _mm256_cvtepi32_pd((__m128i)(x))
+#define FLOATS_TO_DOUBLES(x) _mm256_cvtps_pd(x)
+#define DOUBLES_TO_FLOATS(x) _mm256_cvtpd_ps(x)
+#define PART(whole, type, part) (type)((part) ? _mm256_extractf128_ps((__m256)(whole), 1) : _mm256_castps256_ps128((__m256)(whole)))
+#define JOIN(low, high) _mm256_set_m128(high, low)
+#endif
+
 typedef words quad;
 
 INLINE quad spread(const int8_t *activations) { return load_word(activations) + (words){0}; }
