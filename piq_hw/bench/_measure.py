@@ -62,7 +62,3 @@ def timed_python(*arguments: str | Path) -> Timed:
 
 def timed_command(*arguments: str | Path) -> Timed:
     return timed_python("-m", "piq_hw", *arguments, "--json")
-
-
-def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from piq_hw.bench._bandwidth import read_bandwidth
 from piq_hw.bench._llama_cpp import TRIES, quantize_gguf
-from piq_hw.bench._measure import Figure, Settings, core_count, timed_command, timed_python
+from piq_hw.bench._measure import Figure, Settings, timed_command, timed_python
 from piq_hw.conversion import quantize_model
 from piq_hw.cost.host import cache_bytes
 from piq_hw.export.writer import export_model
+from piq_hw.formats.chunks import core_count
 from piq_hw.loading import load
 from piq_hw.models import open_model
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from piq_hw.bench._bandwidth import read_bandwidth
 from piq_hw.bench._ggml import GgmlProduct
-from piq_hw.bench._measure import Figure, Settings, core_count
+from piq_hw.bench._measure import Figure, Settings
 from piq_hw.errors import ToolError
+from piq_hw.formats.chunks import core_count
 from piq_hw.quantizers.nearest import quantize
 from piq_hw.runtime.names import DEFAULT_BACKEND
 from piq_hw.runtime.session import Product
@@ -54,7 +55,7 @@ def run(settings: Settings) -> Iterator[Figure]:
         random.standard_normal((_DISTINCT_ROWS, columns), np.float32),
         random.standard_normal(columns, np.float32),
     )
-    bandwidth = {threads: read_bandwidth(threads) for threads in sorted({1, core_count()})}
+    bandwidth = {threads: read_bandwidth(threads) for threads in sorted({1()})}
     for threads, rate in bandwidth.items():
         yield Figure(f"read bandwidth, {threads} threads", rate / 1e9, "GB/s")
     for format in (*_PEERS, "piq6"):

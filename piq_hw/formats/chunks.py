@@ -14,6 +14,11 @@ CHUNK_WEIGHTS = 1 << 18
 _MOST_THREADS = 8  # Beyond a few, threads only queue for the interpreter's lock.
 
 
+def core_count() -> int:
+    """Those that this process may run on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def row_chunks(rows: int, columns: int) -> list[slice]:
     step = max(1, CHUNK_WEIGHTS // columns)
     return [slice(start, min(start + step, rows)) for start in range(0, rows, step)]
@@ -30,8 +35,7 @@ def in_threads(
 ) -> Iterator[_Result]:
     """The results in order. With `threads` None, use the cores we may run on."""
     if threads is None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        threads = min(cores or 1, _MOST_THREADS)
+        threads = min(core_count(), _MOST_THREADS)
     if threads < 1:
         raise InputError(f"threads is {threads}. Give 1 or more.")
     if min(threads, len(items)) <= 1:

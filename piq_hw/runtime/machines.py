@@ -1,5 +1,6 @@
 """Where the runtime runs: in this process, in QEMU or in wasmtime. All share memory with NumPy."""
 
+import atexit
 import ctypes
 import mmap
 import os
@@ -154,7 +155,11 @@ def _compiled_wasm(metered: bool) -> tuple[Any, Any]:
     config.cache = True
     config.consume_fuel = metered
     engine = wasmtime.Engine(config)
-    return engine, wasmtime.Module.from_file(engine, builds.wasm_module())
+    module = wasmtime.Module.from_file(engine, builds.wasm_module())
+    # Their destructors fail noisily once the interpreter has begun to end.
+    atexit.register(engine.close)
+    atexit.register(module.close)
+    return engine, module
 
 
 class WasmMachine(Machine):
