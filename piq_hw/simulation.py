@@ -9,20 +9,26 @@ from functools import partial
 from pathlib import Path
 
 from piq_hw.cost.boards import choose_design, word_supply
-from piq_hw.cost.estimate import Estimate, estimate_token
-from piq_hw.errors import InputError
+from piq_hw.cost.cpu import estimate_on_cpu
+from piq_hw.cost.estimate import Estimate
+from piq_hw.cost.fpga import estimate_on_fpga
+from piq_hw.errors import InputError, unknown_name
+from piq_hw.families.registry import bare_spec
 from piq_hw.files import replacing
 from piq_hw.formats.catalogue import DEFAULT_FORMAT, Format, check_shape, get_format
 from piq_hw.hardware.job import Job
+from piq_hw.inference.cache import CACHE_FORMATS
 from piq_hw.loading import Model
 from piq_hw.models import Matrix, open_model
-from piq_hw.targets.loading import TargetLike, load_fpga_target
+from piq_hw.piqfile.layout import StoredTensor
+from piq_hw.targets.loading import TargetLike, load_fpga_target, load_target
+from piq_hw.targets.schema import CpuTarget
 from piq_hw.tensor import QuantizedTensor
 
 DEFAULT_WAVE_CYCLES = 5000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Simulation(Estimate):
     """The last three are None unless the Verilog was run."""
 
@@ -40,6 +46,8 @@ def simulate(
     format: str | Format | None = None,
     head_format: str | Format | None = None,
     context: int | None = None,
+    cache: str = "float32",
+    threads: int | None = None,
     lanes: int | None = None,
     tile: int | None = None,
     scalers: int | None = None,
@@ -52,9 +60,14 @@ def simulate(
 ) -> Simulation:
     """The cost of one token of `model`, or of one product of `shape` (rows, columns).
 
-    With `rtl`, or a file for `waves`, every weight also goes through the generated Verilog.
+    `threads` is for a CPU target, and `lanes` and what follows it for an FPGA. With `rtl`, or a
+    file for `waves`, every weight also goes through the generated Verilog.
     """
-    board = load_fpga_target(target)
+    board = load_target(target)
+    if cache not in CACHE_FORMATS:
+        raise unknown_name("cache format", cache, CACHE_FORMATS)
+    if rtl or any(given is not None for given in (lanes, tile, scalers, max_columns, waves)):
+        board = load_fpga_target(board)
     quantized: Callable[[str, int, int], QuantizedTensor]
     if model is not None and shape is None:
         source = open_model(model, format=format, head_format=head_format)
@@ -66,6 +79,18 @@ def simulate(
         quantized, architecture, other_bytes = partial(_random_rows, matrices[0], seed), None, 0
     else:
         raise InputError("give either a model or a shape.")
+
+    if isinstance(board, CpuTarget):
+        tensors = (
+            [StoredTensor(bare_spec("matrix", shape), matrices[0].format)]
+            if shape
+            else source.stored()
+        )
+        return Simulation(
+            **vars(estimate_on_cpu(board, tensors, architecture, context, cache, threads))
+        )
+    if threads is not None:
+        raise InputError(f"{board.name} is an FPGA target, which has no threads. Leave them out.")
 
     design = choose_design(
         _main_format(matrices),
@@ -83,7 +108,7 @@ def simulate(
     ]
     kinds = [(matrix.kind, job) for matrix, job in jobs]
     result = Simulation(
-        **vars(estimate_token(board, design, kinds, architecture, other_bytes, context))
+        **vars(estimate_on_fpga(board, design, kinds, architecture, other_bytes, context, cache))
     )
     if not rtl and waves is None:
         return result

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from piq_hw.cli import _design, _options
+from piq_hw.cli import _decoding, _design, _options
 from piq_hw.cli._output import plain, print_json, print_table, progress_bar, size
 
 if TYPE_CHECKING:
@@ -28,6 +28,8 @@ def _shape(_context: Any, _option: Any, text: str | None) -> tuple[int, int] | N
 @click.option("-f", "--format", metavar="FORMAT", help="[default: piq3, or a .piq file's own]")
 @click.option("--head-format", metavar="FORMAT", help="[default: piq6, or a .piq file's own]")
 @click.option("--context", type=int, help="Tokens in the cache.  [default: 512, or what fits]")
+@_decoding.cache
+@click.option("--threads", type=int, help="On a CPU target.  [default: one a core]")
 @_design.sizes
 @click.option("--rtl", is_flag=True, help="Also stream every weight through the Verilog.")
 @_design.seed
@@ -53,6 +55,7 @@ def command(model: str | None, as_json: bool, **options: Any) -> None:
     \b
     Examples:
       piq-hw simulate HuggingFaceTB/SmolLM2-135M --target kv260 --rtl
+      piq-hw simulate smol.piq --target rpi5 --context 2048 --cache int8
       piq-hw simulate --shape 1536x576 --target arty-a7 -f ternary
     """
     if (model is None) == (options["shape"] is None):
@@ -62,7 +65,7 @@ def command(model: str | None, as_json: bool, **options: Any) -> None:
     with progress_bar() as progress:
         result = simulate(model, progress=progress, **options)
     if as_json:
-        print_json({key: value for key, value in asdict(result).items() if value is not None})
+        print_json(asdict(result, dict_factory=_without_none))
     else:
         _print(result)
     if result.rtl_cycles is not None and (result.mismatches or result.rtl_cycles != result.cycles):
@@ -72,37 +75,52 @@ def command(model: str | None, as_json: bool, **options: Any) -> None:
         )
 
 
+def _without_none(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {key: value for key, value in fields if value is not None}
+
+
 def _print(result: "Simulation") -> None:
     click.echo(f"{plain(result.target)}, {result.design}\n")
     unit = "tokens/s" if result.context else "products/s"
     parts = [
-        (p.kind, p.count, p.bytes, p.cycles, p.tokens_per_second, p.bottleneck)
+        (p.kind, p.count, p.bytes, p.instructions or p.cycles, p.tokens_per_second, p.bottleneck)
         for p in (*result.layers, *result.host_work)
     ]
     read = sum(part[2] for part in parts)
-    parts.append(("total", 0, read, result.cycles, result.tokens_per_second, result.bottleneck))
+    counted, total = (
+        ("instructions", result.instructions) if result.instructions else ("cycles", result.cycles)
+    )
+    parts.append(("total", 0, read, total, result.tokens_per_second, result.bottleneck))
     print_table(
-        ("layer", ">count", ">bytes read", ">cycles", ">ms", f">{unit}", "bottleneck"),
+        ("layer", ">count", ">bytes read", f">{counted}", ">ms", f">{unit}", "bottleneck"),
         (
             (
                 kind,
                 str(count or ""),
                 size(read) if read else "",
-                f"{cycles:,}" if cycles else "",
+                f"{work:,}" if work else "",
                 f"{1000 / rate:,.3f}",
                 _rate(rate),
                 limit,
             )
-            for kind, count, read, cycles, rate, limit in parts
+            for kind, count, read, work, rate, limit in parts
         ),
     )
     padding = 1 - result.bytes / result.stream_bytes
-    click.echo(
-        f"\n{result.macs:,} MACs. The engine alone gives {_rate(result.engine_tokens_per_second)} "
-        f"{unit} and uses {result.bus_utilization:.1%} of the bus; {padding:.1%} of its stream "
-        "is padding.\nCycles are exact for the target's memory rate and latency. "
-        "The host's and the link's times are estimates."
-    )
+    if result.engine_tokens_per_second is None:
+        click.echo(
+            f"\n{result.macs:,} MACs. The weights use {result.bus_utilization:.1%} of the memory's "
+            f"rate; {padding:.1%} of what is read of them is padding.\nInstructions are counted "
+            "from the compiled kernels. Times are estimates from the target's rates."
+        )
+    else:
+        click.echo(
+            f"\n{result.macs:,} MACs. The engine alone gives "
+            f"{_rate(result.engine_tokens_per_second)} {unit} and uses "
+            f"{result.bus_utilization:.1%} of the bus; {padding:.1%} of its stream is padding.\n"
+            "Cycles are exact for the target's memory rate and latency. "
+            "The host's and the link's times are estimates."
+        )
     memories = "; ".join(
         f"{size(m.needed)} of {m.holds} in {size(m.available)} ({plain(m.name)})"
         for m in result.memories

@@ -1,10 +1,14 @@
-"""The memory that the C runtime takes beside its image, and the context that fits a CPU target."""
+"""The memory that the C runtime takes, and the context that fits a CPU target."""
 
+from collections.abc import Sequence
+from math import prod
 from typing import cast
 
 from piq_hw.cost.context import choose_context
 from piq_hw.families.architecture import Architecture
 from piq_hw.formats.catalogue import BLOCK
+from piq_hw.piqfile.layout import StoredTensor
+from piq_hw.runtime.image import matrix_bytes
 from piq_hw.targets.schema import CpuTarget
 
 TILE = 16
@@ -16,6 +20,16 @@ _BATCH = 32
 
 def round_up(count: int, step: int) -> int:
     return count + -count % step
+
+
+def image_bytes(tensors: Sequence[StoredTensor]) -> int:
+    """The padded matrices, their gains and the floats. A tokenizer's tables come on top."""
+    size = 0
+    for tensor in tensors:
+        shape = tensor.spec.shape
+        size += matrix_bytes(tensor.format, *shape) if tensor.format else 4 * prod(shape)
+        size += 4 * shape[-1] * tensor.gain
+    return size
 
 
 def padded_cache_bytes(model: Architecture, context: int, cache: str) -> int:

@@ -11,8 +11,8 @@ _FINISH_OUTPUT = 4  # to float32, two scales, and a bias or residual
 _NORM = 5
 _ROTATE = 3
 _EXPONENTIAL = 16  # with what surrounds it in softmax, SiLU or GELU
-
-_CACHE_VALUE_BYTES = 4
+_ROUND = 5  # absolute maximum, scaling and rounding
+_WIDEN = 2  # from int8 to float32, and its step
 
 
 @dataclass(frozen=True)
@@ -30,16 +30,18 @@ def product_work(rows: int, columns: int) -> HostWork:
     return HostWork(columns * _PREPARE_INPUT + rows * _FINISH_OUTPUT)
 
 
-def cache_bytes(model: Architecture, context: int) -> int:
-    return 2 * model.layers * model.kv_heads * model.head_width * context * _CACHE_VALUE_BYTES
+def cache_bytes(model: Architecture, context: int, cache: str) -> int:
+    """In int8, each head's key and each head's value has a float32 step."""
+    vector = model.head_width + 4 if cache == "int8" else 4 * model.head_width
+    return 2 * model.layers * model.kv_heads * context * vector
 
 
-def attention_work(model: Architecture, context: int) -> HostWork:
+def attention_work(model: Architecture, context: int, cache: str) -> HostWork:
     """For the last token of a full context."""
-    each_position = 4 * model.head_width + _EXPONENTIAL
-    return HostWork(
-        model.layers * model.heads * context * each_position, cache_bytes(model, context)
-    )
+    layer = model.heads * context * (4 * model.head_width + _EXPONENTIAL)
+    if cache == "int8":
+        layer += 2 * model.kv_heads * model.head_width * (_ROUND + context * _WIDEN)
+    return HostWork(model.layers * layer, cache_bytes(model, context, cache))
 
 
 def pointwise_work(model: Architecture) -> HostWork:
