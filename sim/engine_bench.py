@@ -111,6 +111,13 @@ async def reset_in_mid_stream(dut: Any) -> None:
         await harness.reset()
         await harness.run(some_cases(random, 1, 60))
 
+    harness.sums.pause = True
+    harness.send(dropped)
+    await ClockCycles(dut.clk, 2 * cycles)
+    await harness.reset()
+    harness.sums.pause = False
+    await harness.run(some_cases(random, 1, 60))
+
 
 @cocotb.test()
 async def refused_jobs(dut: Any) -> None:
@@ -123,9 +130,14 @@ async def refused_jobs(dut: Any) -> None:
         pack_job(planes=planes[-1] + 1),
         pack_job(planes=planes[0], last_tile=DESIGN.max_tiles),
         pack_job(planes=planes[0], reserved=1),
+        *([] if DESIGN.digits.only_odd else [pack_job(planes=planes[0], offset=1)]),
     ):
+        # The next job's input waits meanwhile, and the refused one must take none of it.
+        case = native_case(harness.random, 2, 3)
         harness.jobs.send_nowait([word])
+        harness.send_input(case)
         await ClockCycles(dut.clk, 10)
         assert dut.refused.value == 1, f"job {word:#x} was not refused"
-        await harness.run([native_case(harness.random, 2, 3)])
+        harness.jobs.send_nowait([case.job.word])
+        await harness.finish([case])
         assert dut.refused.value == 0, "refused stays set after a good job"

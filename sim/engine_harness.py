@@ -58,6 +58,9 @@ class Harness:
 
     def send(self, case: Case) -> None:
         self.jobs.send_nowait([case.job.word])
+        self.send_input(case)
+
+    def send_input(self, case: Case) -> None:
         self.activations.send_nowait(_integers(case.activations))
         self.weights.send_nowait(_integers(case.words))
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import msgspec
-from cocotb_tools.runner import get_runner
+from cocotb_tools.runner import Verilog, get_runner
 
 from piq_hw.engines.regression import LOG_FILE, RESULTS_FILE, SETTINGS_FILE, BenchSettings
 
@@ -19,7 +19,7 @@ def main() -> None:
     runner = get_runner("icarus")
     try:
         runner.build(
-            sources=settings.sources,
+            sources=[Verilog(source) for source in settings.sources],
             includes=sorted({Path(source).parent for source in settings.sources}),
             hdl_toplevel=settings.top,
             build_dir=Path.cwd(),

@@ -1,6 +1,7 @@
 """The cocotb regression, on the generated engine or on a user's Verilog with the same ports."""
 
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -52,6 +53,14 @@ def verify(
 
     A user's own `verilog` is held to the same sums and stream rules, but not to our cycle counts.
     """
+    if top != TOP and not verilog:
+        raise InputError(f"the top module {top!r} needs its source. Give it with --verilog.")
+    try:
+        re.compile(only or "")
+    except re.error as error:
+        raise InputError(
+            f"{only!r} is not a regular expression: {error}. Try 'odd_shapes|reset'."
+        ) from error
     require_module("cocotb", "verify")
     require_module("cocotbext", "verify")
     find_program("iverilog")

@@ -18,6 +18,8 @@ SUM_FRACTION_BITS = 24
 """Sums count in the smallest float16, 2^-24."""
 BUNDLE_SETS = 4
 """Sets of rows in a bundle. Four keep two visits to an accumulator four cycles apart."""
+_MAX_SCALERS = (1 << 16) // SUM_BITS
+"""Verilog promises no vector of more than 2^16 bits, and Amaranth writes none."""
 
 
 def ceil_div(numerator: int, denominator: int) -> int:
@@ -102,7 +104,8 @@ class Design:
 
     @property
     def scaler_choices(self) -> list[int]:
-        return [n for n in range(1, self.accumulators + 1) if self.accumulators % n == 0]
+        most = min(self.accumulators, _MAX_SCALERS)
+        return [n for n in range(1, most + 1) if self.accumulators % n == 0]
 
     @property
     def bundle_rows(self) -> int:
@@ -172,5 +175,5 @@ def design_engine(
     if scalers is None:
         single = Design(chosen, tile, slices)
         enough = (n for n in single.scaler_choices if n * lanes_per_scaler >= single.lanes)
-        scalers = next(enough, single.accumulators)
+        scalers = next(enough, single.scaler_choices[-1])
     return Design(chosen, tile, slices, scalers, max_columns)

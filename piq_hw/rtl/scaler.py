@@ -20,7 +20,7 @@ class Scalers(wiring.Component):
     """`design.scalers` rows a cycle. A row's sum leaves 11 cycles after its last block came.
 
     A row's blocks must come at least four cycles apart. `offset` is what to take from the dots
-    of block `offset_block`, in the same cycle.
+    of block `place.block`, in the same cycle.
     """
 
     def __init__(self, design: Design) -> None:

@@ -53,7 +53,9 @@ def run(name: str, command: Sequence[str | Path], folder: Path) -> str:
 
 def first_error(log: str) -> str:
     lines = log.strip().splitlines() or ["it was stopped, perhaps for lack of memory"]
-    return next((line for line in lines if "error" in line.lower()), lines[-1]).strip()[:300]
+    # A Python traceback names errors in its paths and source before it gives the message.
+    messages = (line for line in lines if not line.lstrip().startswith(("raise ", 'File "')))
+    return next((line for line in messages if "error" in line.lower()), lines[-1]).strip()[:300]
 
 
 def run_yosys(script: str, folder: Path) -> None:

@@ -87,7 +87,23 @@ def test_a_users_right_verilog_passes(tmp_path):
             "reset_in_mid_stream",
             {"rst": "rst & !once", "body": "reg once = 0; always @(posedge clk) once <= 1;"},
         ),
+        (
+            "reset_in_mid_stream",
+            {
+                "rst": "rst & stalled !== 1",
+                "body": "reg stalled; "
+                "always @(posedge clk) stalled <= !rst & m_axis_sums_tvalid & !m_axis_sums_tready;",
+            },
+        ),
         ("refused_jobs", {"refused": "", "body": "assign refused = 0;"}),
+        (
+            "refused_jobs",
+            {
+                "s_axis_weights_tready": "ready",
+                "body": "wire ready; "
+                "assign s_axis_weights_tready = ready | refused & !s_axis_job_tvalid;",
+            },
+        ),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -115,12 +131,20 @@ def test_no_test_collected_is_a_failure():
     assert code == 1 and "no test ran" in message
 
 
+@pytest.mark.parametrize(
+    ("option", "cause"), [("--only=*reset", "not a regular expression"), ("--top=x", "--verilog")]
+)
+def test_a_bad_option_names_its_cause(option, cause):
+    code, message = run_verify(option)
+    assert code == 1 and cause in message
+
+
 def test_verilog_that_is_missing_or_does_not_compile(tmp_path):
     with pytest.raises(InputError, match="no Verilog file"):
         verify(SMALL, verilog=[tmp_path / "absent.v"])
-    (tmp_path / "bad.v").write_text("module piq_engine(;")
-    with pytest.raises(ToolError, match=r"bad\.v:1: syntax error"):
-        verify(SMALL, verilog=[tmp_path / "bad.v"])
+    (tmp_path / "netlist.vg").write_text("module piq_engine(;")
+    with pytest.raises(ToolError, match=r"netlist\.vg:1: syntax error"):
+        verify(SMALL, verilog=[tmp_path / "netlist.vg"])
 
 
 def test_a_missing_simulator_says_what_to_install(monkeypatch, tmp_path):

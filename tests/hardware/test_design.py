@@ -7,6 +7,7 @@ from piq_hw.formats.catalogue import get_format, list_formats
 from piq_hw.hardware.design import design_engine
 from piq_hw.hardware.digits import BITS, TRITS
 from piq_hw.hardware.job import Job
+from piq_hw.hardware.ports import stream_bits
 
 
 @pytest.mark.parametrize("format", list_formats(), ids=lambda format: format.name)
@@ -48,6 +49,11 @@ def test_a_walk_stores_one_of_each_opposite_pair(digits, group, alphabet):
 def test_an_impossible_engine_is_refused(options, cause):
     with pytest.raises(InputError, match=cause):
         design_engine("piq3", **options)
+
+
+def test_no_port_is_wider_than_verilog_promises():
+    design = design_engine("piq8", 2 * 1021, tile=16)
+    assert design.accumulators == 1021 and max(stream_bits(design).values()) <= 1 << 16
 
 
 def test_a_row_longer_than_the_buffer_is_refused():
