@@ -11,13 +11,15 @@ from amaranth.lib import memory
 from piq_hw import ToolError, choose_design, list_targets, load_target
 from piq_hw.cost.boards import word_supply
 from piq_hw.cost.cycles import WordSupply, job_cycles
+from piq_hw.files import shipped
 from piq_hw.formats.catalogue import MAX_COLUMNS, list_formats
 from piq_hw.hardware.design import design_engine
 from piq_hw.hardware.job import Job
 from piq_hw.rtl import parts
 from piq_hw.rtl.verilog import engine_verilog
 from piq_hw.simulators.cases import extreme_cases, random_case, random_job
-from piq_hw.simulators.compiled import build_simulator, started
+from piq_hw.simulators.compiled import CXXRTL_HEADERS, build_simulator, started
+from piq_hw.toolchain.programs import find_program, run
 
 BOARDS = [target.name for target in list_targets("fpga")]
 QUICK = [*((board, "piq3") for board in BOARDS), ("ulx3s", "ternary"), ("arty-a7", "ternary")]
@@ -33,9 +35,9 @@ def check(design, cases, supply_of):
     with started(build_simulator(engine_verilog(design))) as simulator:
         for case in cases:
             supply = supply_of()
-            run = simulator.run(case.job, supply, case.activations, [case.words])
-            assert np.array_equal(run.sums, case.sums), str(case)
-            assert run.cycles == job_cycles(case.job, supply), f"{case}, {supply}"
+            result = simulator.run(case.job, supply, case.activations, [case.words])
+            assert np.array_equal(result.sums, case.sums), str(case)
+            assert result.cycles == job_cycles(case.job, supply), f"{case}, {supply}"
 
 
 def random_cases(random, design, each):
@@ -120,3 +122,13 @@ def test_a_job_that_the_engine_refuses_is_an_error():
         started(build_simulator(engine_verilog(design))) as simulator,
     ):
         simulator.run(case.job, WordSupply(), case.activations, [case.words])
+
+
+@pytest.mark.parametrize("variant", ["-DWAVES", "-DCXXRTL_NDEBUG"])
+def test_the_driver_compiles_without_a_warning(variant):
+    folder = build_simulator(engine_verilog(choose_design("piq3", target="icebreaker"))).parent
+    strict = ["-std=c++17", "-Wall", "-Wextra", "-Werror", "-fsyntax-only", variant]
+    headers = ["-isystem", CXXRTL_HEADERS, "-isystem", "."]
+    assert not run(
+        "c++", [find_program("c++"), *strict, *headers, shipped("sim/driver.cpp")], folder
+    )
