@@ -113,6 +113,9 @@ piq_status piq_start(piq_session **session, const piq_model *model, const piq_op
 piq_status piq_feed(piq_session *session, const uint32_t *tokens, size_t count, float *logits,
                     size_t outputs);
 
+/* The number of tokens that the session holds. */
+uint32_t piq_position(const piq_session *session);
+
 /* Forgets all tokens. */
 void piq_reset(piq_session *session);
 
@@ -168,6 +171,11 @@ typedef struct {
 
 /* Forgets all tokens, and continues the prompt. */
 piq_status piq_generate(piq_session *session, const piq_request *request);
+
+/* The same in steps, for an event loop. After piq_begin, which copies the request and reads its
+ * prompt, call piq_step while it sets `more`. A step takes one batch of the prompt, or one token. */
+piq_status piq_begin(piq_session *session, const piq_request *request);
+piq_status piq_step(piq_session *session, bool *more);
 
 #ifdef __cplusplus
 }

@@ -132,7 +132,7 @@ piq_status piq_attach(piq_model *model, const void *image, size_t bytes, const p
         if (!tensor_is_sound(&found, tensor)) return PIQ_ERROR_MALFORMED;
         if (piq_is_matrix(tensor) && !piq_window_groups(&found, tensor)) return PIQ_ERROR_STORAGE;
     }
-    if (header->layers ? !model_is_sound(&found) : header->vocabulary != 0) return PIQ_ERROR_MALFORMED;
+    if (header->layers ? !model_is_sound(&found) : header->vocabulary || header->tokenizer) return PIQ_ERROR_MALFORMED;
     if (!ends_by(header->tokenizer, header->tokenizer_bytes, header->resident_lines)) return PIQ_ERROR_MALFORMED;
     found.tokenizer = piq_line(&found, header->tokenizer);
     if (found.tokenizer) PIQ_TRY(piq_check_tokenizer(found.tokenizer, header->tokenizer_bytes, header->vocabulary));

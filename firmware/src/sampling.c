@@ -36,11 +36,14 @@ static uint64_t total_from(const float *shares, uint32_t n, uint32_t least) {
     return total;
 }
 
+bool piq_sampling_is_sound(const piq_sampling *sampling) {
+    return sampling->temperature >= 0 && sampling->temperature <= 1e6f && sampling->top_p >= 0 && sampling->top_p <= 1;
+}
+
 piq_status piq_sample(const piq_session *session, float *logits, const piq_sampling *sampling,
                       uint32_t index, uint32_t *token) {
     if (!session || !logits || !sampling || !token || !session->model.vocabulary) return PIQ_ERROR_ARGUMENT;
-    if (!(sampling->temperature >= 0 && sampling->temperature <= 1e6f && sampling->top_p >= 0 && sampling->top_p <= 1))
-        return PIQ_ERROR_ARGUMENT;
+    if (!piq_sampling_is_sound(sampling)) return PIQ_ERROR_ARGUMENT;
     const uint32_t n = session->model.vocabulary;
     if (!session->kernels->finite(logits, n)) return PIQ_ERROR_NOT_FINITE;
     *token = 0;

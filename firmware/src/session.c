@@ -104,7 +104,9 @@ piq_status piq_start(piq_session **session, const piq_model *model, const piq_op
     return PIQ_OK;
 }
 
-void piq_reset(piq_session *session) { session->position = 0; }
+uint32_t piq_position(const piq_session *session) { return session->position; }
+
+void piq_reset(piq_session *session) { session->position = session->generation.steps = 0; }
 
 void piq_share(const piq_session *session, piq_task *task, void *job, uint32_t tasks) {
     const piq_threads *threads = &session->options.threads;

@@ -28,6 +28,11 @@ struct piq_session {
     uint32_t *prompt;
     float *logits;
     size_t logits_bytes;
+    struct {
+        piq_request request;
+        uint32_t prompt_tokens, step, steps, token;
+        bool starts_text;
+    } generation;
 };
 
 /* Runs tasks on the session's threads, or here. */
@@ -45,6 +50,9 @@ void piq_round_input(piq_session *session, uint32_t vector, const float *x, cons
 /* products.c: multiplies the rounded vectors by adjacent matrices, whose outputs lie end to end. */
 piq_status piq_multiply_rounded(piq_session *session, const piq_tensor *matrices, uint32_t count,
                                 piq_product product);
+
+/* sampling.c */
+bool piq_sampling_is_sound(const piq_sampling *sampling);
 
 /* cache.c */
 uint64_t piq_head_cache_bytes(const piq_header *header, const piq_options *options);
