@@ -11,6 +11,7 @@ _HOMES = {
     "simulate": "simulation",
     "synth": "engines.area",
     "verify": "engines.regression",
+    "write_firmware": "firmware.project",
     "write_verilog": "engines.project",
     "InputError": "errors",
     "ToolError": "errors",

@@ -39,15 +39,32 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.replace(destination)
 
 
+@contextmanager
+def filling(folder: Path) -> Iterator[Path]:
+    """Give a scratch folder whose files move into `folder` if the block ends without an error.
+
+    Other files there are kept.
+    """
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not nearest.is_dir():
+        raise InputError(f"{nearest} is a file. Name a folder to write into.")
+    with tempfile.TemporaryDirectory(prefix=".piq-hw-", dir=nearest) as name:
+        scratch = Path(name)
+        yield scratch
+        moves = {path: folder / path.relative_to(scratch) for path in sorted(scratch.rglob("*"))}
+        for source, place in moves.items():
+            if place.exists() and place.is_dir() != source.is_dir():
+                kind = "folder" if place.is_dir() else "file"
+                raise InputError(f"cannot write {place}: a {kind} has that name.")
+        for source, place in moves.items():
+            if source.is_file():
+                place.parent.mkdir(parents=True, exist_ok=True)
+                source.replace(place)
+
+
 def write_folder(folder: Path, texts: Mapping[str, str]) -> list[Path]:
-    """Write all of `texts` into `folder` or none of them. Other files there are kept."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file. Name a folder to write into.")
-    for name in texts:
-        if (folder / name).is_dir():
-            raise InputError(f"cannot write {folder / name}: a folder has that name.")
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".piq-hw-", dir=folder) as scratch:
+    """Write all of `texts` into `folder` or none of them."""
+    with filling(folder) as scratch:
         for name, text in texts.items():
-            Path(scratch, name).write_text(text, encoding="utf-8", newline="\n")
-        return [Path(scratch, name).replace(folder / name) for name in texts]
+            (scratch / name).write_text(text, encoding="utf-8", newline="\n")
+    return [folder / name for name in texts]

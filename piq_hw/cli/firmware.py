@@ -1,0 +1,40 @@
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from piq_hw.cli import _options
+from piq_hw.cli._output import plain, print_json, progress_bar, size
+
+
+@click.command("firmware")
+@click.argument("file", metavar="FILE.piq", type=click.Path(path_type=Path))
+@click.option(
+    "--target", metavar="TARGET", required=True, help="rpi5, m4-pro, wasm or a TOML file."
+)
+@click.option("-o", "--output", metavar="DIR", required=True, type=click.Path(path_type=Path))
+@click.option(
+    "--context", type=int, help="Tokens to make room for.  [default: 512, or the most that fits]"
+)
+@_options.as_json
+def command(file: Path, target: str, output: Path, context: int | None, as_json: bool) -> None:
+    """Write a folder that builds and runs a model by itself, or a web page.
+
+    \b
+    Example:
+      piq-hw firmware smol.piq --target rpi5 -o smol-pi
+    """
+    from piq_hw.firmware.project import write_firmware
+
+    with progress_bar() as progress:
+        result = write_firmware(file, output, target=target, context=context, progress=progress)
+    if as_json:
+        print_json(asdict(result))
+        return
+    click.echo(
+        plain(
+            f"Wrote {len(result.files)} files for {result.target}, with an image of "
+            f"{size(result.image_bytes)} and a context of {result.context:,} tokens."
+        )
+    )
+    click.echo(plain(f"{output / 'README.md'} says how to run it."))
