@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import get_args
 
 import numpy as np
@@ -28,7 +30,9 @@ def fit_prices(samples: Sequence[Sample], kernels: str) -> dict[str, float]:
 
 def main() -> None:
     samples = list(fitting_samples())
-    prices = {kernels: fit_prices(samples, kernels) for kernels in get_args(Kernels)}
+    with ThreadPoolExecutor(2) as pool:
+        fitted = pool.map(partial(fit_prices, samples), get_args(Kernels))
+    prices = dict(zip(get_args(Kernels), fitted, strict=True))
     with replacing(PRICES) as path:
         path.write_text(json.dumps(prices, indent=1) + "\n", encoding="utf-8")
 
