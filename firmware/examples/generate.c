@@ -15,8 +15,8 @@ int main(int argc, char **argv) {
     if (!image) return fputs("Give a model's image and a prompt.\n", stderr), 2;
 
     const piq_options options = {.threads = piq_posix_threads(0)};
-    const piq_request request = {.prompt = argv[2], .prompt_bytes = strlen(argv[2]),
-                                 .max_tokens = 64, .on_text = print, .user = stdout};
+    piq_request request = {.prompt = argv[2], .max_tokens = 64, .on_text = print, .user = stdout};
+    request.prompt_bytes = strlen(request.prompt);
     piq_model model;
     piq_session *session;
     piq_status status = piq_open(&model, image, image_bytes, NULL);

@@ -173,7 +173,7 @@ typedef struct {
 piq_status piq_generate(piq_session *session, const piq_request *request);
 
 /* The same in steps, for an event loop. After piq_begin, which copies the request and reads its
- * prompt, call piq_step while it sets `more`. A step takes one batch of the prompt, or one token. */
+ * prompt, call piq_step while it sets `more`. A step is a batch of the prompt, or a token. */
 piq_status piq_begin(piq_session *session, const piq_request *request);
 piq_status piq_step(piq_session *session, bool *more);
 

@@ -29,7 +29,19 @@ static const char help[] =
     "  --hash              Print logits_sha256, as `piq-hw run --json` does.\n"
     "  --self-test FILE    Compare the logits with the reference's, in self-test.txt.\n";
 
-enum { TEMPERATURE = 256, TOP_K, TOP_P, SEED, SPECIAL, CONTEXT, CACHE, THREADS, KERNELS, HASH, SELF_TEST };
+enum {
+    TEMPERATURE = 256,
+    TOP_K,
+    TOP_P,
+    SEED,
+    SPECIAL,
+    CONTEXT,
+    CACHE,
+    THREADS,
+    KERNELS,
+    HASH,
+    SELF_TEST
+};
 
 static const struct option known[] = {
     {"help", no_argument, NULL, 'h'},
@@ -63,7 +75,8 @@ static double number(double least, double most, const char *remedy) {
 
 static uint32_t whole_number(uint32_t least, uint32_t most, const char *name) {
     char remedy[80];
-    snprintf(remedy, sizeof remedy, "%s takes a whole number from %lu to %lu.", name, (unsigned long)least, (unsigned long)most);
+    snprintf(remedy, sizeof remedy, "%s takes a whole number from %lu to %lu.", name,
+             (unsigned long)least, (unsigned long)most);
     const double value = number(least, most, remedy);
     if (value != (uint32_t)value) wrong_usage(remedy);
     return (uint32_t)value;
@@ -86,21 +99,29 @@ arguments read_arguments(int argc, char **argv) {
         case 'h': fputs(help, stdout); exit(0);
         case 'p': given.request.prompt = optarg; break;
         case 'n': given.request.max_tokens = whole_number(1, UINT32_MAX, "-n"); break;
-        case TEMPERATURE: sampling->temperature = (float)number(0, 1e6, "--temperature takes 0 to 1000000."); break;
+        case TEMPERATURE:
+            sampling->temperature = (float)number(0, 1e6, "--temperature takes 0 to 1000000.");
+            break;
         case TOP_K: sampling->top_k = whole_number(0, UINT32_MAX, "--top-k"); break;
-        case TOP_P: sampling->top_p = (float)number(0x1p-126, 1, "--top-p takes more than 0 and at most 1."); break;
+        case TOP_P:
+            sampling->top_p =
+                (float)number(0x1p-126, 1, "--top-p takes more than 0 and at most 1.");
+            break;
         case SEED: sampling->seed = whole_number(0, UINT32_MAX, "--seed"); break;
         case SPECIAL: given.request.special = true; break;
         case CONTEXT: given.options.context = whole_number(1, UINT32_MAX, "--context"); break;
         case CACHE: given.options.cache = cache_format(); break;
-        case THREADS: given.options.threads = piq_posix_threads(whole_number(1, 255, "--threads")); break;
+        case THREADS:
+            given.options.threads = piq_posix_threads(whole_number(1, 255, "--threads"));
+            break;
         case KERNELS: given.options.kernels = optarg; break;
         case HASH: given.prints_hash = true; break;
         case SELF_TEST: given.self_test = optarg; break;
         default: wrong_usage("see piq-run --help for the options.");
         }
     }
-    if (optind != argc - 1) wrong_usage("name one image, and quote the prompt. See piq-run --help.");
+    if (optind != argc - 1)
+        wrong_usage("name one image, and quote the prompt. See piq-run --help.");
     given.image = argv[optind];
     given.request.prompt_bytes = strlen(given.request.prompt);
     return given;

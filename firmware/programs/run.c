@@ -47,7 +47,8 @@ static void show(run *self, const char *text, size_t bytes) {
         const bool high_control = self->holds_c2 && byte >= 0x80 && byte < 0xA0;
         if (self->holds_c2 && !high_control) putchar(0xC2);
         self->holds_c2 = byte == 0xC2;
-        if (high_control || byte == 0x7F || (byte < ' ' && byte != '\n' && byte != '\t')) printf("\\x%02x", byte);
+        if (high_control || byte == 0x7F || (byte < ' ' && byte != '\n' && byte != '\t'))
+            printf("\\x%02x", byte);
         else if (!self->holds_c2) putchar(byte);
     }
 }
@@ -73,10 +74,13 @@ static void generate(run *self, const piq_model *model) {
     piq_options options = self->given->options;
     piq_request request = self->given->request;
     size_t bytes;
-    if (options.context > model->max_context) fail("this model takes a context of at most %u.", (unsigned)model->max_context);
+    if (options.context > model->max_context)
+        fail("this model takes a context of at most %u.", (unsigned)model->max_context);
     check(piq_arena_bytes(model, &options, &bytes));
     void *arena = malloc(bytes);
-    if (!arena) fail("there is no memory for an arena of %zu bytes. Lower --context, or use --cache int8.", bytes);
+    if (!arena)
+        fail("there is no memory for an arena of %zu bytes. Lower --context, or use --cache int8.",
+             bytes);
     check(piq_start(&self->session, model, &options, arena, bytes));
 
     request.on_text = on_text;
@@ -84,7 +88,8 @@ static void generate(run *self, const piq_model *model) {
     request.user = self;
     self->began = now();
     const piq_status status = piq_begin(self->session, &request);
-    if (status == PIQ_ERROR_CONTEXT) fail("the prompt leaves no room in the context. Shorten it, or raise --context.");
+    if (status == PIQ_ERROR_CONTEXT)
+        fail("the prompt leaves no room in the context. Shorten it, or raise --context.");
     check(status);
     on_text(self, request.prompt, request.prompt_bytes);
     for (bool more = true; more;) check(piq_step(self->session, &more));
@@ -107,9 +112,12 @@ static void read_self_test(arguments *given, char hash[PIQ_SHA256_DIGITS + 1]) {
 
 static void print_speed(const run *self, const char *kernels) {
     fprintf(stderr, "%u tokens", self->tokens);
-    if (self->tokens > 1) fprintf(stderr, ", %.1f a second", (self->tokens - 1) / (self->last_token - self->first_token));
+    if (self->tokens > 1)
+        fprintf(stderr, ", %.1f a second",
+                (self->tokens - 1) / (self->last_token - self->first_token));
     fprintf(stderr, "; prompt of %u, %.1f a second; on %s, threads: %u.\n", self->prompt_tokens,
-            self->prompt_tokens / (self->first_token - self->began), kernels, (unsigned)self->given->options.threads.count);
+            self->prompt_tokens / (self->first_token - self->began), kernels,
+            (unsigned)self->given->options.threads.count);
 }
 
 int main(int argc, char **argv) {
@@ -128,7 +136,8 @@ int main(int argc, char **argv) {
     generate(&self, &model);
     piq_sha256_text(self.hash, found);
     if (given.self_test && strcmp(found, expected))
-        fail("the self-test failed: the logits are not the reference's.\nCheck that it belongs to this image, and build without -ffast-math.");
+        fail("the self-test failed: the logits are not the reference's.\n"
+             "Check that it belongs to this image, and build without -ffast-math.");
     if (given.self_test) fputs("The self-test passed: the logits are the reference's.", stdout);
     show(&self, "\n", 1);
     if (fflush(stdout) || ferror(stdout)) fail("cannot write the text: %s.", strerror(errno));

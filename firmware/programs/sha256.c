@@ -19,7 +19,8 @@ static uint32_t turn(uint32_t x, int bits) { return x >> bits | x << (32 - bits)
 
 static void add_block(piq_sha256 *hash) {
     uint32_t s[8], *w = hash->block;
-    for (int i = 0; i < 8; i++) s[i] = hash->state[i] = hash->bytes > 64 ? hash->state[i] : first_state[i];
+    for (int i = 0; i < 8; i++)
+        s[i] = hash->state[i] = hash->bytes > 64 ? hash->state[i] : first_state[i];
     for (int round = 0; round < 64; round++) {
         if (round >= 16) {
             const uint32_t old = w[(round - 15) % 16], recent = w[(round - 2) % 16];
@@ -27,10 +28,13 @@ static void add_block(piq_sha256 *hash) {
                              (turn(recent, 17) ^ turn(recent, 19) ^ recent >> 10);
         }
         const uint32_t a = s[0], e = s[4];
-        const uint32_t choice = (e & s[5]) ^ (~e & s[6]), majority = (a & s[1]) ^ (a & s[2]) ^ (s[1] & s[2]);
-        const uint32_t sum = s[7] + (turn(e, 6) ^ turn(e, 11) ^ turn(e, 25)) + choice + round_constants[round] + w[round % 16];
+        const uint32_t choice = (e & s[5]) ^ (~e & s[6]),
+                       majority = (a & s[1]) ^ (a & s[2]) ^ (s[1] & s[2]);
+        const uint32_t sum = s[7] + (turn(e, 6) ^ turn(e, 11) ^ turn(e, 25)) + choice +
+                             round_constants[round] + w[round % 16];
         s[7] = s[6], s[6] = s[5], s[5] = e, s[4] = s[3] + sum;
-        s[3] = s[2], s[2] = s[1], s[1] = a, s[0] = sum + (turn(a, 2) ^ turn(a, 13) ^ turn(a, 22)) + majority;
+        s[3] = s[2], s[2] = s[1], s[1] = a,
+        s[0] = sum + (turn(a, 2) ^ turn(a, 13) ^ turn(a, 22)) + majority;
     }
     for (int i = 0; i < 8; i++) hash->state[i] += s[i];
 }
@@ -50,6 +54,7 @@ void piq_sha256_text(piq_sha256 hash, char text[PIQ_SHA256_DIGITS + 1]) {
     add_byte(&hash, 0x80);
     while (hash.bytes % 64 != 56) add_byte(&hash, 0);
     for (int shift = 56; shift >= 0; shift -= 8) add_byte(&hash, (uint8_t)(bits >> shift));
-    for (int i = 0; i < PIQ_SHA256_DIGITS; i++) text[i] = "0123456789abcdef"[hash.state[i / 8] >> (28 - i % 8 * 4) & 15];
+    for (int i = 0; i < PIQ_SHA256_DIGITS; i++)
+        text[i] = "0123456789abcdef"[hash.state[i / 8] >> (28 - i % 8 * 4) & 15];
     text[PIQ_SHA256_DIGITS] = 0;
 }

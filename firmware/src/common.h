@@ -29,8 +29,12 @@
 
 static inline uint32_t piq_min(uint32_t a, uint32_t b) { return a < b ? a : b; }
 static inline uint32_t piq_max(uint32_t a, uint32_t b) { return a > b ? a : b; }
-static inline uint32_t piq_ceil_div(uint32_t n, uint32_t unit) { return n / unit + (n % unit != 0); }
-static inline uint32_t piq_round_up(uint32_t n, uint32_t unit) { return piq_ceil_div(n, unit) * unit; }
+static inline uint32_t piq_ceil_div(uint32_t n, uint32_t unit) {
+    return n / unit + (n % unit != 0);
+}
+static inline uint32_t piq_round_up(uint32_t n, uint32_t unit) {
+    return piq_ceil_div(n, unit) * unit;
+}
 
 static inline uint32_t piq_bits_of(float x) {
     uint32_t bits;

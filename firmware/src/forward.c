@@ -45,7 +45,8 @@ static piq_status embed(const batch *b, uint32_t index, uint32_t token) {
     const piq_kernel_set *kernels = b->session->kernels;
     const piq_tensor *table = &piq_tensors(model)[PIQ_MODEL_EMBEDDING];
     const piq_tensor *positions = &piq_tensors(model)[PIQ_MODEL_POSITIONS];
-    const uint32_t width = b->header->width, head_width = b->header->head_width, position = b->position + index;
+    const uint32_t width = b->header->width, head_width = b->header->head_width,
+                   position = b->position + index;
     float *x = b->session->state + (size_t)index * width;
 
     const uint8_t *group = piq_fetch_groups(model, table, token / PIQ_GROUP_ROWS, 1);
@@ -53,9 +54,12 @@ static piq_status embed(const batch *b, uint32_t index, uint32_t token) {
     kernels->look_up(x, table, group, token % PIQ_GROUP_ROWS);
     if (table->hadamard) kernels->hadamard(x, width);
     if (table->gain) kernels->times(x, x, piq_line(model, table->gain), width);
-    if (positions->bits) kernels->add(x, (const float *)piq_line(model, positions->data) + (size_t)position * width, width);
+    if (positions->bits)
+        kernels->add(x, (const float *)piq_line(model, positions->data) + (size_t)position * width,
+                     width);
     if (b->header->rotary)
-        find_turns(b->session->turns + (size_t)index * head_width, piq_line(model, b->header->rotary), head_width / 2, position);
+        find_turns(b->session->turns + (size_t)index * head_width,
+                   piq_line(model, b->header->rotary), head_width / 2, position);
     return PIQ_OK;
 }
 
@@ -77,13 +81,16 @@ static piq_status project(inputs in, uint32_t tokens, uint32_t matrices, piq_pro
     return piq_multiply_rounded(in.batch->session, in.matrix, matrices, product);
 }
 
-static void finish_head(const batch *b, float *x, uint32_t token, const piq_tensor *norm, float factor) {
+static void finish_head(const batch *b, float *x, uint32_t token, const piq_tensor *norm,
+                        float factor) {
     const piq_model *model = &b->session->model;
     const uint32_t width = b->header->head_width;
     if (norm->bits)
-        b->session->kernels->normalize(x, x, width, piq_line(model, norm->data), piq_line(model, norm->bias),
-                                       b->header->norm_epsilon, b->header->centred_norms);
-    b->session->kernels->rotate(x, width, b->header->rotary ? b->session->turns + (size_t)token * width : NULL, factor);
+        b->session->kernels->normalize(x, x, width, piq_line(model, norm->data),
+                                       piq_line(model, norm->bias), b->header->norm_epsilon,
+                                       b->header->centred_norms);
+    b->session->kernels->rotate(
+        x, width, b->header->rotary ? b->session->turns + (size_t)token * width : NULL, factor);
 }
 
 /* Readies one key head's queries, and stores its keys and values. */
@@ -96,9 +103,11 @@ static void remember_head(void *job, uint32_t kv_head, uint32_t thread) {
     for (uint32_t token = 0; token < b->tokens; token++) {
         float *queries = projected(b, token), *key = queries + (header->heads + kv_head) * width;
         for (uint32_t head = kv_head * group; head < (kv_head + 1) * group; head++)
-            finish_head(b, queries + head * width, token, &b->tensors[PIQ_LAYER_QUERY_NORM], query_factor);
+            finish_head(b, queries + head * width, token, &b->tensors[PIQ_LAYER_QUERY_NORM],
+                        query_factor);
         finish_head(b, key, token, &b->tensors[PIQ_LAYER_KEY_NORM], 1);
-        piq_remember(b->session, &cache, b->position + token, key, key + header->kv_heads * width, thread);
+        piq_remember(b->session, &cache, b->position + token, key, key + header->kv_heads * width,
+                     thread);
     }
 }
 
@@ -119,7 +128,8 @@ static void attend(void *job, uint32_t index, uint32_t thread) {
     for (uint32_t q = 0; q < attention.count; q++) {
         const uint32_t token = (first + q) / group, head = kv_head * group + (first + q) % group;
         attention.queries[q] = projected(b, token) + head * width;
-        attention.outputs[q] = b->session->mixed + ((size_t)token * b->header->heads + head) * width;
+        attention.outputs[q] =
+            b->session->mixed + ((size_t)token * b->header->heads + head) * width;
         attention.positions[q] = b->position + token + 1;
     }
     b->session->kernels->attend(&attention);
@@ -134,11 +144,17 @@ static piq_status run_layer(batch *b) {
     piq_session *s = b->session;
     const piq_tensor *t = b->tensors = piq_layer(&s->model, b->layer);
     const uint32_t width = b->header->width, kv_heads = b->header->kv_heads;
-    const piq_product to_projected = {.outputs = s->projected, .output_stride = s->projected_stride};
+    const piq_product to_projected = {.outputs = s->projected,
+                                      .output_stride = s->projected_stride};
     const piq_product onto_state = {.outputs = s->state, .output_stride = width, .adds = true};
     const bool fused = t[PIQ_LAYER_QKV].bits, gated = t[PIQ_LAYER_GATE].bits;
 
-    inputs in = {b, s->state, width, &t[PIQ_LAYER_ATTENTION_NORM], &t[fused ? PIQ_LAYER_QKV : PIQ_LAYER_QUERY], false};
+    inputs in = {b,
+                 s->state,
+                 width,
+                 &t[PIQ_LAYER_ATTENTION_NORM],
+                 &t[fused ? PIQ_LAYER_QKV : PIQ_LAYER_QUERY],
+                 false};
     PIQ_TRY(project(in, b->tokens, fused ? 1 : 3, to_projected));
     if (attention_tasks_per_head(b) == 1) {
         piq_share(s, remember_and_attend, b, kv_heads);
@@ -146,12 +162,27 @@ static piq_status run_layer(batch *b) {
         piq_share(s, remember_head, b, kv_heads);
         piq_share(s, attend, b, kv_heads * attention_tasks_per_head(b));
     }
-    in = (inputs){b, s->mixed, b->header->heads * b->header->head_width, &t[PIQ_LAYER_ATTENTION_SUB_NORM], &t[PIQ_LAYER_ATTENTION_OUTPUT], false};
+    in = (inputs){b,
+                  s->mixed,
+                  b->header->heads * b->header->head_width,
+                  &t[PIQ_LAYER_ATTENTION_SUB_NORM],
+                  &t[PIQ_LAYER_ATTENTION_OUTPUT],
+                  false};
     PIQ_TRY(project(in, b->tokens, 1, onto_state));
 
-    in = (inputs){b, s->state, width, &t[PIQ_LAYER_FEED_FORWARD_NORM], &t[gated ? PIQ_LAYER_GATE : PIQ_LAYER_UP], false};
+    in = (inputs){b,
+                  s->state,
+                  width,
+                  &t[PIQ_LAYER_FEED_FORWARD_NORM],
+                  &t[gated ? PIQ_LAYER_GATE : PIQ_LAYER_UP],
+                  false};
     PIQ_TRY(project(in, b->tokens, gated ? 2 : 1, to_projected));
-    in = (inputs){b, s->projected, s->projected_stride, &t[PIQ_LAYER_FEED_FORWARD_SUB_NORM], &t[PIQ_LAYER_DOWN], true};
+    in = (inputs){b,
+                  s->projected,
+                  s->projected_stride,
+                  &t[PIQ_LAYER_FEED_FORWARD_SUB_NORM],
+                  &t[PIQ_LAYER_DOWN],
+                  true};
     return project(in, b->tokens, 1, onto_state);
 }
 
@@ -159,20 +190,30 @@ static piq_status run_layer(batch *b) {
 static piq_status run_head(const batch *b, float *logits, uint32_t outputs) {
     const piq_tensor *tensors = piq_tensors(&b->session->model);
     const size_t width = b->header->width, vocabulary = b->header->vocabulary;
-    const inputs in = {b, b->session->state + (b->tokens - outputs) * width, width, &tensors[PIQ_MODEL_FINAL_NORM], &tensors[PIQ_MODEL_HEAD], false};
+    const inputs in = {b,
+                       b->session->state + (b->tokens - outputs) * width,
+                       width,
+                       &tensors[PIQ_MODEL_FINAL_NORM],
+                       &tensors[PIQ_MODEL_HEAD],
+                       false};
     PIQ_TRY(project(in, outputs, 1, (piq_product){.outputs = logits, .output_stride = vocabulary}));
     for (uint32_t i = 0; i < outputs; i++)
-        if (!b->session->kernels->finite(logits + i * vocabulary, b->header->vocabulary)) return PIQ_ERROR_NOT_FINITE;
+        if (!b->session->kernels->finite(logits + i * vocabulary, b->header->vocabulary))
+            return PIQ_ERROR_NOT_FINITE;
     return PIQ_OK;
 }
 
-piq_status piq_feed(piq_session *session, const uint32_t *tokens, size_t count, float *logits, size_t outputs) {
-    if (!session || (count && !tokens) || (outputs && !logits) || outputs > count) return PIQ_ERROR_ARGUMENT;
+piq_status piq_feed(piq_session *session, const uint32_t *tokens, size_t count, float *logits,
+                    size_t outputs) {
+    if (!session || (count && !tokens) || (outputs && !logits) || outputs > count)
+        return PIQ_ERROR_ARGUMENT;
     if (count > session->options.context - session->position) return PIQ_ERROR_CONTEXT;
     for (size_t i = 0; i < count; i++)
         if (tokens[i] >= session->model.vocabulary) return PIQ_ERROR_TOKEN;
 
-    batch b = {.session = session, .header = piq_header_of(&session->model), .position = session->position};
+    batch b = {.session = session,
+               .header = piq_header_of(&session->model),
+               .position = session->position};
     for (uint32_t left = (uint32_t)count; left; tokens += b.tokens, b.position += b.tokens) {
         b.tokens = piq_min(left, session->options.batch);
         left -= b.tokens;

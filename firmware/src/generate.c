@@ -11,8 +11,9 @@ static piq_status encode_prompt(piq_session *session, const piq_request *request
     const piq_model *model = &session->model;
     /* The context must also hold one new token. */
     const size_t room = session->options.context - 1;
-    const piq_status status = piq_encode(model, request->prompt, request->prompt_bytes, request->special,
-                                         session->prompt, room, count, session->logits, session->logits_bytes);
+    const piq_status status =
+        piq_encode(model, request->prompt, request->prompt_bytes, request->special, session->prompt,
+                   room, count, session->logits, session->logits_bytes);
     /* The scratch space grows with the context, so a longer context is the remedy for both. */
     PIQ_TRY(status == PIQ_ERROR_ARENA ? PIQ_ERROR_CONTEXT : status);
     if (*count) return PIQ_OK;
@@ -30,7 +31,8 @@ piq_status piq_begin(piq_session *session, const piq_request *request) {
     size_t count, bytes = 0;
     piq_reset(session);
     PIQ_TRY(encode_prompt(session, request, &count));
-    for (size_t i = 0; i < count && !bytes; i++) PIQ_TRY(piq_decode(model, session->prompt[i], false, &text, &bytes));
+    for (size_t i = 0; i < count && !bytes; i++)
+        PIQ_TRY(piq_decode(model, session->prompt[i], false, &text, &bytes));
 
     const uint32_t room = session->options.context - (uint32_t)count;
     session->generation.request = *request;
@@ -49,13 +51,15 @@ static piq_status emit(piq_session *session) {
     const char *text;
     size_t bytes;
     if (request->on_logits) request->on_logits(request->user, session->logits, model->vocabulary);
-    PIQ_TRY(piq_sample(session, session->logits, &request->sampling, session->generation.step++, token));
+    PIQ_TRY(piq_sample(session, session->logits, &request->sampling, session->generation.step++,
+                       token));
     PIQ_TRY(piq_decode(model, *token, false, &text, &bytes));
     if (session->generation.starts_text && bytes) {
         PIQ_TRY(piq_decode(model, *token, true, &text, &bytes));
         session->generation.starts_text = false;
     }
-    if (piq_is_stop(model, *token) || !request->on_text(request->user, text, bytes)) session->generation.steps = 0;
+    if (piq_is_stop(model, *token) || !request->on_text(request->user, text, bytes))
+        session->generation.steps = 0;
     return PIQ_OK;
 }
 
@@ -65,7 +69,8 @@ piq_status piq_step(piq_session *session, bool *more) {
     if (session->generation.step >= session->generation.steps) return PIQ_OK;
     const uint32_t prompt_tokens = session->generation.prompt_tokens;
     const uint32_t unread = prompt_tokens - piq_min(session->position, prompt_tokens);
-    const uint32_t *tokens = unread ? session->prompt + session->position : &session->generation.token;
+    const uint32_t *tokens =
+        unread ? session->prompt + session->position : &session->generation.token;
     const uint32_t count = unread ? piq_min(unread, session->options.batch) : 1;
     const bool samples = count >= unread;
     PIQ_TRY(piq_feed(session, tokens, count, session->logits, samples));

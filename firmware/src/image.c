@@ -19,7 +19,8 @@ static void make_crc_table(crc_table *table) {
 }
 
 /* CRC-32 as in zlib, which `crc` continues. */
-static uint32_t add_to_crc(const crc_table *table, uint32_t crc, const uint8_t *data, size_t bytes) {
+static uint32_t add_to_crc(const crc_table *table, uint32_t crc, const uint8_t *data,
+                           size_t bytes) {
     crc = ~crc;
     for (size_t i = 0; i < bytes; i++) crc = crc >> 8 ^ table->of_byte[(crc ^ data[i]) & 0xFF];
     return ~crc;
@@ -41,10 +42,13 @@ static bool tensor_is_sound(const piq_model *model, const piq_tensor *tensor) {
     if (bits == PIQ_FLOAT_BITS)
         return ends_by(tensor->data, 4 * rows * columns, resident) &&
                ends_by(tensor->bias, 4 * columns, resident);
-    const bool known = bits == 3 || bits == 4 || (!tensor->has_levels && (bits == 2 || bits == 6 || bits == 8));
+    const bool known =
+        bits == 3 || bits == 4 || (!tensor->has_levels && (bits == 2 || bits == 6 || bits == 8));
     return known && rows <= PIQ_MAX_ROWS && tensor->offset >= -255 && tensor->offset <= 255 &&
-           ends_by(tensor->data, (uint64_t)piq_groups(tensor) * piq_group_bytes(tensor), header->lines) &&
-           ends_by(tensor->bias, 4 * rows, resident) && ends_by(tensor->gain, 4 * columns, resident);
+           ends_by(tensor->data, (uint64_t)piq_groups(tensor) * piq_group_bytes(tensor),
+                   header->lines) &&
+           ends_by(tensor->bias, 4 * rows, resident) &&
+           ends_by(tensor->gain, 4 * columns, resident);
 }
 
 static bool is_matrix(const piq_tensor *tensor, uint32_t rows, uint32_t columns) {
@@ -118,29 +122,36 @@ static piq_status check_size(const void *image, size_t bytes, bool whole, size_t
     return cut ? PIQ_ERROR_TRUNCATED : PIQ_OK;
 }
 
-piq_status piq_attach(piq_model *model, const void *image, size_t bytes, const piq_storage *storage) {
+piq_status piq_attach(piq_model *model, const void *image, size_t bytes,
+                      const piq_storage *storage) {
     size_t resident;
     if (!model || (storage && !storage->fetch)) return PIQ_ERROR_ARGUMENT;
     PIQ_TRY(check_size(image, bytes, !storage, &resident));
     const piq_header *header = image;
-    piq_model found = {.vocabulary = header->vocabulary, .max_context = header->max_context, .image = image};
+    piq_model found = {
+        .vocabulary = header->vocabulary, .max_context = header->max_context, .image = image};
     if (storage) found.storage = *storage;
 
-    if (header->tensors > (resident - sizeof *header) / sizeof(piq_tensor)) return PIQ_ERROR_MALFORMED;
+    if (header->tensors > (resident - sizeof *header) / sizeof(piq_tensor))
+        return PIQ_ERROR_MALFORMED;
     for (uint32_t i = 0; i < header->tensors; i++) {
         const piq_tensor *tensor = &piq_tensors(&found)[i];
         if (!tensor_is_sound(&found, tensor)) return PIQ_ERROR_MALFORMED;
         if (piq_is_matrix(tensor) && !piq_window_groups(&found, tensor)) return PIQ_ERROR_STORAGE;
     }
-    if (header->layers ? !model_is_sound(&found) : header->vocabulary || header->tokenizer) return PIQ_ERROR_MALFORMED;
-    if (!ends_by(header->tokenizer, header->tokenizer_bytes, header->resident_lines)) return PIQ_ERROR_MALFORMED;
+    if (header->layers ? !model_is_sound(&found) : header->vocabulary || header->tokenizer)
+        return PIQ_ERROR_MALFORMED;
+    if (!ends_by(header->tokenizer, header->tokenizer_bytes, header->resident_lines))
+        return PIQ_ERROR_MALFORMED;
     found.tokenizer = piq_line(&found, header->tokenizer);
-    if (found.tokenizer) PIQ_TRY(piq_check_tokenizer(found.tokenizer, header->tokenizer_bytes, header->vocabulary));
+    if (found.tokenizer)
+        PIQ_TRY(piq_check_tokenizer(found.tokenizer, header->tokenizer_bytes, header->vocabulary));
     *model = found;
     return PIQ_OK;
 }
 
-static piq_status check_matrix(const piq_model *model, const piq_tensor *matrix, const crc_table *table) {
+static piq_status check_matrix(const piq_model *model, const piq_tensor *matrix,
+                               const crc_table *table) {
     const uint32_t groups = piq_groups(matrix), window = piq_window_groups(model, matrix);
     uint32_t crc = 0;
     for (uint32_t first = 0; first < groups; first += window) {
@@ -160,14 +171,16 @@ piq_status piq_open(piq_model *model, const void *image, size_t bytes, const piq
     const size_t unchecked = offsetof(piq_header, checksum) + sizeof header->checksum;
     crc_table table;
     make_crc_table(&table);
-    if (add_to_crc(&table, 0, (const uint8_t *)image + unchecked, resident - unchecked) != header->checksum)
+    if (add_to_crc(&table, 0, (const uint8_t *)image + unchecked, resident - unchecked) !=
+        header->checksum)
         return PIQ_ERROR_CHECKSUM;
 
     piq_model found;
     PIQ_TRY(piq_attach(&found, image, bytes, storage));
     const piq_tensor *tensors = piq_tensors(&found);
     for (uint32_t i = 0; i < header->tensors; i++) {
-        const bool tied = i == PIQ_MODEL_HEAD && !__builtin_memcmp(&tensors[i], tensors, sizeof *tensors);
+        const bool tied =
+            i == PIQ_MODEL_HEAD && !__builtin_memcmp(&tensors[i], tensors, sizeof *tensors);
         if (piq_is_matrix(&tensors[i]) && !tied) PIQ_TRY(check_matrix(&found, &tensors[i], &table));
     }
     *model = found;

@@ -8,7 +8,8 @@
 #define PIQ_BLOCK_CHUNKS (PIQ_BLOCK / PIQ_CHUNK_COLUMNS)
 
 /* As piq_open, but without checksums: for an image that this process has just made. */
-piq_status piq_attach(piq_model *model, const void *image, size_t bytes, const piq_storage *storage);
+piq_status piq_attach(piq_model *model, const void *image, size_t bytes,
+                      const piq_storage *storage);
 
 /* Groups `first` to `first + count` of a matrix, or NULL if the storage fails. */
 const uint8_t *piq_fetch_groups(const piq_model *model, const piq_tensor *matrix, uint32_t first,

@@ -1,7 +1,13 @@
 /* Laying a session out in its arena. */
 #include "session.h"
 
-enum { DEFAULT_CONTEXT = 512, DEFAULT_BATCH = 32, MAX_CONTEXT = 1 << 24, MAX_BATCH = 4096, MAX_THREADS = 255 };
+enum {
+    DEFAULT_CONTEXT = 512,
+    DEFAULT_BATCH = 32,
+    MAX_CONTEXT = 1 << 24,
+    MAX_BATCH = 4096,
+    MAX_THREADS = 255
+};
 /* A prompt of this many bytes for each token of the context always has room to be encoded. */
 enum { TEXT_BYTES_PER_TOKEN = 8 };
 
@@ -16,14 +22,17 @@ static void *take(arena *from, uint64_t count, size_t each) {
     return start;
 }
 
-static piq_status fill_defaults(piq_session *session, const piq_model *model, const piq_options *given) {
+static piq_status fill_defaults(piq_session *session, const piq_model *model,
+                                const piq_options *given) {
     if (!model || !model->image) return PIQ_ERROR_ARGUMENT;
     *session = (piq_session){.model = *model};
     piq_options *options = &session->options;
     if (given) *options = *given;
     if (!options->context) options->context = piq_min(DEFAULT_CONTEXT, model->max_context);
-    if (options->context > model->max_context || options->context > MAX_CONTEXT) return PIQ_ERROR_CONTEXT;
-    options->batch = piq_max(1, piq_min(options->batch ? options->batch : DEFAULT_BATCH, options->context));
+    if (options->context > model->max_context || options->context > MAX_CONTEXT)
+        return PIQ_ERROR_CONTEXT;
+    options->batch =
+        piq_max(1, piq_min(options->batch ? options->batch : DEFAULT_BATCH, options->context));
     if (!options->threads.run || !options->threads.count) options->threads.count = 1;
     if (options->batch > MAX_BATCH || options->threads.count > MAX_THREADS ||
         (options->cache != PIQ_CACHE_FLOAT32 && options->cache != PIQ_CACHE_INT8))
@@ -35,7 +44,8 @@ static piq_status fill_defaults(piq_session *session, const piq_model *model, co
 static uint32_t longest_row(const piq_model *model) {
     uint32_t longest = 0;
     for (uint32_t i = 0; i < piq_header_of(model)->tensors; i++)
-        if (piq_is_matrix(&piq_tensors(model)[i])) longest = piq_max(longest, piq_tensors(model)[i].columns);
+        if (piq_is_matrix(&piq_tensors(model)[i]))
+            longest = piq_max(longest, piq_tensors(model)[i].columns);
     return longest;
 }
 
@@ -59,7 +69,8 @@ static void lay_out(piq_session *s, arena *from) {
     s->mixed = take(from, batch * header->heads * header->head_width, sizeof(float));
     s->turns = take(from, batch * header->head_width, sizeof(float));
     if (s->model.tokenizer) {
-        const size_t encoding = piq_encode_scratch_bytes(&s->model, (size_t)context * TEXT_BYTES_PER_TOKEN);
+        const size_t encoding =
+            piq_encode_scratch_bytes(&s->model, (size_t)context * TEXT_BYTES_PER_TOKEN);
         const size_t logits = header->vocabulary * sizeof(float);
         s->logits_bytes = encoding > logits ? encoding : logits;
         s->logits = take(from, s->logits_bytes, 1);
@@ -110,6 +121,8 @@ void piq_reset(piq_session *session) { session->position = session->generation.s
 
 void piq_share(const piq_session *session, piq_task *task, void *job, uint32_t tasks) {
     const piq_threads *threads = &session->options.threads;
-    if (threads->count > 1 && tasks > 1) threads->run(threads->user, threads->count, task, job, tasks);
-    else for (uint32_t index = 0; index < tasks; index++) task(job, index, 0);
+    if (threads->count > 1 && tasks > 1)
+        threads->run(threads->user, threads->count, task, job, tasks);
+    else
+        for (uint32_t index = 0; index < tasks; index++) task(job, index, 0);
 }

@@ -17,7 +17,8 @@ const char *piq_status_text(piq_status status) {
     case PIQ_ERROR_TEXT: return "the text is not UTF-8";
     case PIQ_ERROR_NO_TOKENIZER: return "the image has no tokenizer";
     case PIQ_ERROR_KERNELS: return "this CPU or this build does not have those kernels";
-    case PIQ_ERROR_ARITHMETIC: return "floats are fused or flushed: build with -ffp-contract=off and no -ffast-math";
+    case PIQ_ERROR_ARITHMETIC:
+        return "floats are fused or flushed: build with -ffp-contract=off and no -ffast-math";
     case PIQ_ERROR_NOT_FINITE: return "the model overflows float32, so its logits are not finite";
     case PIQ_ERROR_STORAGE: return "the storage failed, or its window is too small";
     case PIQ_ERROR_ACCELERATOR: return "the accelerator failed";

@@ -4,7 +4,8 @@
 
 #define EXPORT(name) __attribute__((export_name(#name))) name
 
-__attribute__((import_module("page"), import_name("on_text"))) void page_on_text(const char *text, size_t bytes);
+__attribute__((import_module("page"), import_name("on_text"))) void page_on_text(const char *text,
+                                                                                 size_t bytes);
 
 enum { PAGE_BYTES = 1 << 16 };
 
@@ -20,7 +21,9 @@ void *EXPORT(reserve)(size_t bytes) {
     return before == SIZE_MAX ? NULL : (void *)(before * PAGE_BYTES);
 }
 
-piq_status EXPORT(open_image)(const void *image, size_t bytes) { return piq_open(&model, image, bytes, NULL); }
+piq_status EXPORT(open_image)(const void *image, size_t bytes) {
+    return piq_open(&model, image, bytes, NULL);
+}
 
 piq_status EXPORT(start)(uint32_t context) {
     /* A small batch, so that Stop is heard soon while a prompt is read. */
