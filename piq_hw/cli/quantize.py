@@ -90,9 +90,10 @@ def command(
 ) -> None:
     """Quantize a checkpoint into a .piq file.
 
-    MODEL is a name on the Hugging Face hub, a checkpoint's folder, a llama2.c .bin, or matrices
-    in a .safetensors, .npy or .npz file. A model is calibrated, which takes minutes. Any of
-    --alpha, -k and --constant replaces that with the plain formula: scale = alpha x constant / k.
+    MODEL is a name on the Hugging Face hub, a checkpoint's folder, a .gguf, a llama2.c .bin, or
+    matrices in a .safetensors, .npy or .npz file. A model is calibrated, which takes minutes. Any
+    of --alpha, -k and --constant replaces that with the plain formula:
+    scale = alpha x constant / k.
 
     \b
     Examples:
