@@ -151,7 +151,9 @@ def test_spoilt_files_are_refused_on_opening(tmp_path, name, spoil, message):
     ],
 )
 def test_logits_equal_those_of_transformers(tmp_path, source):
-    torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
+    import torch
+    import transformers
+
     if isinstance(source, dict):
         torch.manual_seed(0)
         made = transformers.AutoModelForCausalLM.from_config(
