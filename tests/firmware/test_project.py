@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -9,7 +11,7 @@ from piq_hw import InputError, load_target, write_firmware
 from piq_hw.cli import cli
 from piq_hw.firmware import project
 from tests.firmware.talking import talking_model
-from tests.inference.models import quantized
+from tests.inference.models import CONFIGS, quantized, random_checkpoint
 
 
 @pytest.fixture(scope="module")
@@ -83,3 +85,22 @@ def test_an_interrupted_rewrite_changes_nothing(model, tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         write_firmware(model, tmp_path, target="rpi5", context=9)
     assert contents(tmp_path) == before
+
+
+@pytest.mark.slow
+def test_memory_does_not_follow_the_models_size(tmp_path):
+    # A child of this process would count this one's memory in its own peak.
+    measure = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    peaks = []
+    for layers in (2, 40):
+        config = CONFIGS["llama"] | {"hidden_size": 512, "num_hidden_layers": layers}
+        checkpoint = random_checkpoint(tmp_path / str(layers), config)
+        path = quantized(checkpoint, gain=False, hadamard=False).file.path
+        command = [sys.executable, "-m", "piq_hw", "firmware", path, "--target", "rpi5"]
+        words = [sys.executable, "-c", measure, *command, "-o", checkpoint / "out"]
+        peaks.append(int(subprocess.check_output(words).split()[-1]))
+    unit = 1 if sys.platform == "darwin" else 1024
+    assert (peaks[1] - peaks[0]) * unit < path.stat().st_size / 4

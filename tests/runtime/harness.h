@@ -1,0 +1,28 @@
+/* What the C harness and the fuzzer share. */
+#ifndef HARNESS_H
+#define HARNESS_H
+
+#include "../../firmware/src/image.h"
+
+/* guarded.c: memory that begins or ends at a page which no access survives. */
+extern bool guard_the_start;
+void *guarded(size_t bytes);
+void *guarded_copy(const void *data, size_t bytes);
+void *guarded_file(const char *path, size_t *bytes);
+void free_all_guarded(void);
+
+/* mocks.c. Call number `fails_at`, counted from 1, fails. */
+typedef struct {
+    const uint8_t *image;
+    size_t image_bytes, window_bytes;
+    uint8_t *window;
+    unsigned long calls, fails_at;
+} mock;
+
+piq_storage mock_storage(mock *self, size_t window_bytes);
+piq_accelerator mock_accelerator(mock *self);
+
+/* damage.c: the first error of an image with those edits, on the way to its text. */
+piq_status run_damaged(const uint8_t *image, size_t bytes, const uint8_t *edits, size_t edit_bytes);
+
+#endif
