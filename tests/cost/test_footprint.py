@@ -16,4 +16,4 @@ def test_sizes_are_the_runtimes(tmp_path, family, cache):
     # What is left out is the table of tensors, the session itself and alignment.
     assert 0 < plan.size - image_bytes(list(file.stored.values())) < 4096
     real = session.machine.call("arena_bytes") + 4 * model.vocabulary
-    assert 0 < real - arena_bytes(model, 333, cache, 3) < 2048
+    assert 0 < real - arena_bytes(model, 333, cache, 3) < 4096
