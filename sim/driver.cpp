@@ -99,7 +99,10 @@ class Bench {
         cxxrtl::debug_items items;
         top.debug_info(&items, nullptr, "piq_engine ");
         vcd.timescale(1, "ns");
-        vcd.add_without_memories(items);
+        // A name with a dollar is a temporary.
+        vcd.add(items, [](const std::string &name, const cxxrtl::debug_item &item) {
+            return item.type != cxxrtl::debug_item::MEMORY && name.find('$') == name.npos;
+        });
     }
 
     ~Bench() {

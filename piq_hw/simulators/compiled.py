@@ -32,8 +32,7 @@ def build_simulator(verilog: str, *, waves: bool = False) -> Path:
     # Splitting wires by driver removes false loops, so that one evaluation settles a cycle.
     speed_up = "opt -purge; splitnets -driver; opt_clean -purge; write_cxxrtl -g0"
     script = f"read_verilog engine.v; hierarchy -top {TOP}; proc; flatten; "
-    script += "rename -hide w:*$*; write_cxxrtl" if waves else speed_up
-    script += " -header engine.cpp"
+    script += f"{'write_cxxrtl' if waves else speed_up} -header engine.cpp"
     flags = ["-std=c++17", "-O1", *(["-DWAVES"] if waves else ["-DCXXRTL_NDEBUG"])]
 
     def build(folder: Path) -> None:
