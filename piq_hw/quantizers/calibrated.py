@@ -15,6 +15,7 @@ from piq_hw.reference.transform import InputTransform
 from piq_hw.tensor import QuantizedTensor
 
 _LEAST_DAMPING = 0.01
+_STAND_IN_DAMPING = 0.1
 _DAMPING_PER_UNKNOWN = 0.3
 _CENTRING = 0.99  # Centred wholly, a constant input would leave only rounding errors.
 _SWEEPS = 2
@@ -38,7 +39,8 @@ class CalibratedQuantizer:
         if biased:
             moments = moments - np.outer(_CENTRING * statistics.mean, statistics.mean)
         # The fewer samples there are for each unknown, the less the moments can be trusted.
-        damping = _LEAST_DAMPING + _DAMPING_PER_UNKNOWN * len(moments) / statistics.samples
+        damping = _DAMPING_PER_UNKNOWN * len(moments) / statistics.samples
+        damping += _STAND_IN_DAMPING if statistics.stand_in else _LEAST_DAMPING
         transformed = transform.apply(np.ascontiguousarray(transform.apply(moments).T))
         self._metric = ErrorMetric(transformed, damping)
 
