@@ -6,15 +6,23 @@
 _Static_assert(sizeof(piq_header) == 4 * PIQ_LINE_BYTES, "the header is four lines");
 _Static_assert(sizeof(piq_tensor) == PIQ_LINE_BYTES, "a tensor's record is a line");
 
+/* Bytes taken at a time. Each costs 1 KiB of stack, which a microcontroller lacks. */
+#if UINTPTR_MAX > UINT32_MAX || defined(__wasm__)
+enum { CRC_SLICES = 8 };
+#else
+enum { CRC_SLICES = 1 };
+#endif
+
 typedef struct {
-    uint32_t of_byte[256];
+    uint32_t of_byte[CRC_SLICES][256]; /* followed by that many zero bytes */
 } crc_table;
 
 static void make_crc_table(crc_table *table) {
     for (uint32_t byte = 0; byte < 256; byte++) {
-        uint32_t crc = byte;
-        for (int bit = 0; bit < 8; bit++) crc = crc >> 1 ^ (crc & 1 ? 0xEDB88320u : 0);
-        table->of_byte[byte] = crc;
+        for (uint32_t crc = byte, zeros = 0; zeros < CRC_SLICES; zeros++) {
+            for (int bit = 0; bit < 8; bit++) crc = crc >> 1 ^ (crc & 1 ? 0xEDB88320u : 0);
+            table->of_byte[zeros][byte] = crc;
+        }
     }
 }
 
@@ -22,7 +30,14 @@ static void make_crc_table(crc_table *table) {
 static uint32_t add_to_crc(const crc_table *table, uint32_t crc, const uint8_t *data,
                            size_t bytes) {
     crc = ~crc;
-    for (size_t i = 0; i < bytes; i++) crc = crc >> 8 ^ table->of_byte[(crc ^ data[i]) & 0xFF];
+    for (; CRC_SLICES >= 4 && bytes >= CRC_SLICES; bytes -= CRC_SLICES) {
+        uint32_t next = 0;
+#pragma GCC unroll 8
+        for (int zeros = CRC_SLICES - 1; zeros >= 0; zeros--, crc >>= 8)
+            next ^= table->of_byte[zeros][(crc ^ *data++) & 0xFF];
+        crc = next;
+    }
+    while (bytes--) crc = crc >> 8 ^ table->of_byte[0][(crc ^ *data++) & 0xFF];
     return ~crc;
 }
 
