@@ -121,7 +121,7 @@ def quantize_model(
             text = calibration.sample(model, quantizer.weights, threads, progress)
         if allowance:
             plan = allowance.spend(sensitivities(plan, quantizer, calibration, text, progress))
-        streams = Streams(model, quantizer, text) if model and text else None
+        streams = Streams(model, quantizer, text.tokens, text.samples) if model and text else None
         _write(partial, model, plan, files, quantized_tensors(plan, quantizer, streams), progress)
     return Conversion(
         output=str(path),

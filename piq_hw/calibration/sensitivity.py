@@ -69,7 +69,7 @@ def _divergences(
         statistics = None
         if calibrated:
             mean, moments = token_means(names[0], [token_sums(x.reshape(-1, x.shape[-1]))])
-            statistics = InputStatistics(mean, moments, samples, stand_in=text.sampled)
+            statistics = InputStatistics(mean, moments, samples)
         probes.update(quantizer.quantize(plan.groups[names[0]], statistics))
 
     def float_model() -> Transformer:

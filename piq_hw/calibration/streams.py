@@ -6,13 +6,13 @@ already quantized give it, towards the outputs that the float model has there.
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from piq_hw.calibration.moments import token_means, token_sums
-from piq_hw.calibration.tokens import CalibrationTokens
 from piq_hw.families.architecture import Architecture
 from piq_hw.formats.chunks import in_threads
 from piq_hw.formats.weights import Weights
@@ -35,10 +35,11 @@ class Streams:
         self,
         architecture: Architecture,
         quantizer: GroupQuantizer,
-        text: CalibrationTokens,
+        tokens: NDArray[np.integer],
+        samples: int,
     ) -> None:
-        self._architecture, self._quantizer, tokens = architecture, quantizer, text.tokens
-        self._statistics = partial(InputStatistics, samples=text.samples, stand_in=text.sampled)
+        """`tokens` is [sequences, positions], and `samples` as in `InputStatistics`."""
+        self._architecture, self._quantizer, self._samples = architecture, quantizer, samples
         self._weights: Mapping[str, Weights] = quantizer.weights
         model, step = self._model({}), max(1, _TOKENS_AT_ONCE // tokens.shape[1])
         self._float = [model.embed(tokens[at : at + step]) for at in range(0, len(tokens), step)]
@@ -68,7 +69,7 @@ class Streams:
             return token_sums(_input_of(name, Transformer.head, model, self._quantized[at]))
 
         mean, moments = token_means(name, self._each(measure))
-        return self._quantizer.quantize(group, self._statistics(mean, moments))
+        return self._quantizer.quantize(group, InputStatistics(mean, moments, self._samples))
 
     def _advance_float(self, step: Step, group: Group) -> InputStatistics:
         """Take the float stream through a half, and compare the two streams at its first input."""
@@ -84,7 +85,7 @@ class Streams:
         mean, moments, miss, overlaps = token_means(name, self._each(measure))
         matrices = {name: as_floats(model.weights(name)) for name in group.names}
         drifts = {name: Drift(w @ miss, w @ overlaps) for name, w in matrices.items()}
-        return self._statistics(mean, moments, drifts=drifts)
+        return InputStatistics(mean, moments, self._samples, drifts)
 
     def _writer_statistics(self, name: str, inputs: list[Floats]) -> InputStatistics:
         """The matrix is to close the whole gap between the streams, not only its own part."""
@@ -100,7 +101,7 @@ class Streams:
 
         mean, moments, gap, overlaps = token_means(name, self._each(measure))
         drift = Drift(gap - matrix @ mean, overlaps - matrix @ moments)
-        return self._statistics(mean, moments, drifts={name: drift})
+        return InputStatistics(mean, moments, self._samples, {name: drift})
 
     def _each(self, work: Callable[[int], _Result]) -> Iterable[_Result]:
         quiet = np.errstate(over="ignore", invalid="ignore")(work)

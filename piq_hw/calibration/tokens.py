@@ -32,7 +32,6 @@ _CACHE_BYTES = 7e8  # For each of the two batches that are sampled at once.
 class CalibrationTokens:
     tokens: Tokens
     """[sequences, positions]"""
-    sampled: bool = False
 
     @property
     def samples(self) -> int:
@@ -94,7 +93,7 @@ def sample_tokens(
             progress("sampling text", done, tokens.size)
     # Models treat the first position specially, and a prompt may have any token there.
     tokens[1::2, :context] = tokens[1::2, -context:]
-    return CalibrationTokens(tokens[:, :context], sampled=True)
+    return CalibrationTokens(tokens[:, :context])
 
 
 def _fill(transformer: Transformer, tokens: Tokens, seed: tuple[int, int]) -> Iterator[None]:

@@ -14,8 +14,7 @@ from piq_hw.quantizers.storage import store_scales
 from piq_hw.reference.transform import InputTransform
 from piq_hw.tensor import QuantizedTensor
 
-_LEAST_DAMPING = 0.01
-_STAND_IN_DAMPING = 0.1
+_LEAST_DAMPING = 0.1  # Real text strays from any calibration text.
 _DAMPING_PER_UNKNOWN = 0.3
 _CENTRING = 0.99  # Centred wholly, a constant input would leave only rounding errors.
 _SWEEPS = 2
@@ -39,8 +38,7 @@ class CalibratedQuantizer:
         if biased:
             moments = moments - np.outer(_CENTRING * statistics.mean, statistics.mean)
         # The fewer samples there are for each unknown, the less the moments can be trusted.
-        damping = _DAMPING_PER_UNKNOWN * len(moments) / statistics.samples
-        damping += _STAND_IN_DAMPING if statistics.stand_in else _LEAST_DAMPING
+        damping = _LEAST_DAMPING + _DAMPING_PER_UNKNOWN * len(moments) / statistics.samples
         transformed = transform.apply(np.ascontiguousarray(transform.apply(moments).T))
         self._metric = ErrorMetric(transformed, damping)
 

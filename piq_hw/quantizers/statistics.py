@@ -30,5 +30,3 @@ class InputStatistics:
     """How many different tokens in different contexts they rest on."""
     drifts: Mapping[str, Drift] = field(default_factory=dict)
     """By the matrix's name."""
-    stand_in: bool = False
-    """The text is not the user's, so real inputs will stray from it."""

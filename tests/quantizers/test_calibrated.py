@@ -22,4 +22,4 @@ def test_a_matrix_undoes_what_became_of_its_inputs(biased):
     tensor = quantizer.quantize("w", get_format("piq8"), weights)
     shift = quantizer.mean_error("w", weights, tensor) if biased else 0
     assert relative_error(inputs @ matrix.T, exact @ matrix.T) > 0.15
-    assert relative_error(inputs @ tensor.dequantize().T + shift, exact @ matrix.T) < 0.03
+    assert relative_error(inputs @ tensor.dequantize().T + shift, exact @ matrix.T) < 0.06
