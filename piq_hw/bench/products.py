@@ -11,7 +11,6 @@ from piq_hw.bench._bandwidth import read_bandwidth
 from piq_hw.bench._ggml import GgmlProduct
 from piq_hw.bench._measure import Figure, Settings
 from piq_hw.errors import ToolError
-from piq_hw.formats.chunks import core_count
 from piq_hw.quantizers.nearest import quantize
 from piq_hw.runtime.names import DEFAULT_BACKEND
 from piq_hw.runtime.session import Product

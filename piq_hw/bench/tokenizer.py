@@ -7,8 +7,8 @@ from piq_hw.bench._c_tokenizer import CTokenizer
 from piq_hw.bench._measure import Figure, Settings
 from piq_hw.checkpoints.opening import open_checkpoint
 from piq_hw.errors import InputError
+from piq_hw.firmware.tokenizer import tokenizer_tables
 from piq_hw.inference.text import TextCodec
-from piq_hw.runtime.tokenizer import tokenizer_tables
 
 _REPEATS = 5
 

@@ -117,7 +117,9 @@ def command(
     )
     click.echo(_METHODS[result.method].format(tokens=result.calibration_tokens))
     if result.kept_ternary:
-        click.echo(f"{result.kept_ternary} matrices were already ternary, and kept their trits.")
+        click.echo(
+            f"Matrices that were already ternary, and kept their trits: {result.kept_ternary}."
+        )
     if options["budget"] or options["recipe"]:
         counts = (f"{count} in {name}" for name, count in sorted(result.formats.items()))
         click.echo(f"Matrices: {', '.join(counts)}.")

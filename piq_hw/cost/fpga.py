@@ -106,9 +106,8 @@ def _job_cost(target: FpgaTarget, job: Job) -> tuple[int, Seconds]:
 def _memories(target: FpgaTarget, stream_bytes: int, host_bytes: int) -> list[MemoryUse]:
     memory, host = target.memory, target.host
     if host.memory_bytes is None:
-        return [
-            MemoryUse(memory.name, "weights and cache", stream_bytes + host_bytes, memory.bytes)
-        ]
+        holds = "weights and cache" if host_bytes else "weights"
+        return [MemoryUse(memory.name, holds, stream_bytes + host_bytes, memory.bytes)]
     return [
         MemoryUse(memory.name, "weights", stream_bytes, memory.bytes),
         MemoryUse(host.name, "cache", host_bytes, host.memory_bytes),

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from piq_hw.checkpoints.checkpoint import TOKENIZER
+from piq_hw.firmware.tokenizer import tokenizer_tables
 from piq_hw.inference.compiled import plan_image
 from piq_hw.inference.generation import open_codec, stop_tokens
 from piq_hw.piqfile.reader import PiqFile
 from piq_hw.runtime.image import ImagePlan
-from piq_hw.runtime.tokenizer import tokenizer_tables
 
 IMAGE_NAME = "model.piqi"
 _ZEROS_BYTES = 1 << 20

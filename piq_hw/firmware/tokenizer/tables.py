@@ -10,8 +10,7 @@ import numpy as np
 
 from piq_hw.checkpoints.tokenizer_json import BYTE_PIECES
 from piq_hw.errors import InputError
-from piq_hw.inference.text import TextCodec
-from piq_hw.runtime.tokenizer.pipeline import (
+from piq_hw.firmware.tokenizer.pipeline import (
     Json,
     Normalizer,
     Pipeline,
@@ -19,13 +18,14 @@ from piq_hw.runtime.tokenizer.pipeline import (
     read_pipeline,
     unsupported,
 )
-from piq_hw.runtime.tokenizer.unicode import (
+from piq_hw.firmware.tokenizer.unicode import (
     BYTE_LETTERS,
     Arrays,
     class_arrays,
     normalized,
     normalizer_arrays,
 )
+from piq_hw.inference.text import TextCodec
 
 VERSION = 1
 ARRAYS = (
