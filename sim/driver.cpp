@@ -19,7 +19,7 @@ namespace {
 
 struct Request {
     uint64_t job, activation_beats, weight_words, sum_beats;
-    uint64_t latency, period_cycles, period_words;  // the memory
+    uint64_t latency, period_cycles, period_words; // the memory
     uint64_t cycle_limit;
 };
 
@@ -33,8 +33,12 @@ void receive(void *into, size_t bytes) {
 }
 
 // CXXRTL has two types of output port.
-template <size_t Bits> const cxxrtl::value<Bits> &now(const cxxrtl::value<Bits> &port) { return port; }
-template <size_t Bits> const cxxrtl::value<Bits> &now(const cxxrtl::wire<Bits> &port) { return port.curr; }
+template <size_t Bits> const cxxrtl::value<Bits> &now(const cxxrtl::value<Bits> &port) {
+    return port;
+}
+template <size_t Bits> const cxxrtl::value<Bits> &now(const cxxrtl::wire<Bits> &port) {
+    return port.curr;
+}
 
 class Bench {
   public:
@@ -63,19 +67,21 @@ class Bench {
         for (; results < request.sum_beats; cycle++) {
             if (cycle > request.cycle_limit) fail("the engine hangs");
             const bool beat_valid = beats < request.activation_beats;
-            const bool word_valid =
-                words < request.weight_words && cycle > request.latency &&
-                (cycle - request.latency) * request.period_words >= (words + 1) * request.period_cycles;
+            const bool word_valid = words < request.weight_words && cycle > request.latency &&
+                                    (cycle - request.latency) * request.period_words >=
+                                        (words + 1) * request.period_cycles;
             if (beat_valid) std::memcpy(beat.data, &activations[beats * beat_bytes], beat_bytes);
             top.p_s__axis__job__tvalid.set(cycle == 0);
             top.p_s__axis__activations__tvalid.set(beat_valid);
             top.p_s__axis__weights__tvalid.set(word_valid);
             settle();
 
-            if (cycle == 0 && !now(top.p_s__axis__job__tready)) fail("the engine is not ready for a job");
+            if (cycle == 0 && !now(top.p_s__axis__job__tready))
+                fail("the engine is not ready for a job");
             if (now(top.p_refused)) fail("the engine refused the job");
             if (now(top.p_m__axis__sums__tvalid)) {
-                std::memcpy(&sums[results * sum_bytes], now(top.p_m__axis__sums__tdata).data, sum_bytes);
+                std::memcpy(&sums[results * sum_bytes], now(top.p_m__axis__sums__tdata).data,
+                            sum_bytes);
                 if (bool(now(top.p_m__axis__sums__tlast)) != (++results == request.sum_beats))
                     fail("TLAST is not on the last sum alone");
             }
@@ -126,7 +132,7 @@ class Bench {
         top.p_clk.set(level);
         top.step();
         if (samples == samples_wanted) return;
-        top.step();  // so that logic after a register shows the new state
+        top.step(); // so that logic after a register shows the new state
         vcd.sample(5 * samples++);
         std::fwrite(vcd.buffer.data(), 1, vcd.buffer.size(), trace_file);
         vcd.buffer.clear();
@@ -143,7 +149,7 @@ class Bench {
 #endif
 };
 
-}  // namespace
+} // namespace
 
 int main([[maybe_unused]] int argc, [[maybe_unused]] char **argv) {
     std::setvbuf(stdin, nullptr, _IOFBF, 1 << 16);

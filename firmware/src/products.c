@@ -28,7 +28,8 @@ void piq_round_input(piq_session *session, uint32_t vector, const float *x, cons
         kernels->hadamard(scratch, n);
     }
     const size_t start = (size_t)vector * rounded->stride;
-    rounded->steps[vector] = kernels->round(rounded->codes + start, rounded->block_sums + start / PIQ_BLOCK, x, n);
+    rounded->steps[vector] =
+        kernels->round(rounded->codes + start, rounded->block_sums + start / PIQ_BLOCK, x, n);
 }
 
 enum { MOST_PIECES = 3 };
@@ -53,8 +54,10 @@ static void multiply_share(void *job, uint32_t index, uint32_t thread) {
         const piq_product *product = &shared->pieces[i].product;
         const uint32_t count = shared->pieces[i].count;
         if (start < piq_min(stop, count)) {
-            const uint8_t *data = shared->pieces[i].data + (size_t)start * piq_group_bytes(product->matrix);
-            shared->kernels->multiply(product, data, shared->pieces[i].first + start, piq_min(stop, count) - start);
+            const uint8_t *data =
+                shared->pieces[i].data + (size_t)start * piq_group_bytes(product->matrix);
+            shared->kernels->multiply(product, data, shared->pieces[i].first + start,
+                                      piq_min(stop, count) - start);
         }
         start -= piq_min(start, count);
         stop -= piq_min(stop, count);
@@ -64,9 +67,12 @@ static void multiply_share(void *job, uint32_t index, uint32_t thread) {
 static void run_pieces(const piq_session *session, shared_product *shared) {
     const piq_product *product = &shared->pieces[0].product;
     const uint32_t threads = session->options.threads.count;
-    const uint64_t work = (uint64_t)shared->groups * PIQ_GROUP_ROWS * product->matrix->columns * product->vectors;
+    const uint64_t work =
+        (uint64_t)shared->groups * PIQ_GROUP_ROWS * product->matrix->columns * product->vectors;
     const uint64_t rounds = 1 + work / SHARE_WEIGHTS / threads;
-    const uint64_t wanted = threads == 1 ? 1 : rounds > 1 ? rounds * threads : piq_min(threads, 1 + (uint32_t)work / TASK_WEIGHTS / 2);
+    const uint64_t wanted = threads == 1 ? 1
+                            : rounds > 1 ? rounds * threads
+                                         : piq_min(threads, 1 + (uint32_t)work / TASK_WEIGHTS / 2);
     shared->tasks = wanted < shared->groups ? (uint32_t)wanted : shared->groups;
     piq_share(session, multiply_share, shared, shared->tasks);
     shared->piece_count = shared->groups = 0;
@@ -79,11 +85,14 @@ static piq_status accelerate(const piq_session *session, const piq_product *prod
     for (uint32_t vector = 0; vector < product->vectors; vector++) {
         const int8_t *codes = product->inputs->codes + (size_t)vector * product->inputs->stride;
         float *outputs = product->outputs + vector * product->output_stride;
-        /* Only matrices as tall as the model is wide add to their outputs, and a vector fits there. */
+        /* Only matrices as tall as the model is wide add to their outputs, and a vector fits there.
+         */
         float *y = product->adds ? piq_scratch(session, 0) : outputs;
-        if (!accelerator->multiply(accelerator->user, tensor, matrix->rows, matrix->columns, codes, y))
+        if (!accelerator->multiply(accelerator->user, tensor, matrix->rows, matrix->columns, codes,
+                                   y))
             return PIQ_ERROR_ACCELERATOR;
-        for (uint32_t row = 0; row < matrix->rows; row++) y[row] = y[row] * product->inputs->steps[vector] * matrix->power;
+        for (uint32_t row = 0; row < matrix->rows; row++)
+            y[row] = y[row] * product->inputs->steps[vector] * matrix->power;
         if (product->bias) session->kernels->add(y, product->bias, matrix->rows);
         if (product->adds) session->kernels->add(outputs, y, matrix->rows);
     }
@@ -95,7 +104,8 @@ piq_status piq_multiply_rounded(piq_session *session, const piq_tensor *matrices
     const piq_model *model = &session->model;
     shared_product shared = {.kernels = session->kernels};
     product.inputs = &session->rounded;
-    for (const piq_tensor *matrix = matrices; matrix < matrices + count; product.outputs += matrix++->rows) {
+    for (const piq_tensor *matrix = matrices; matrix < matrices + count;
+         product.outputs += matrix++->rows) {
         product.matrix = matrix;
         product.bias = piq_line(model, matrix->bias);
         if (session->options.accelerator.multiply) {
@@ -119,7 +129,8 @@ piq_status piq_multiply_rounded(piq_session *session, const piq_tensor *matrices
 }
 
 piq_status piq_multiply(piq_session *session, uint32_t tensor, const float *x, float *y) {
-    if (!session || !x || !y || tensor >= piq_header_of(&session->model)->tensors) return PIQ_ERROR_ARGUMENT;
+    if (!session || !x || !y || tensor >= piq_header_of(&session->model)->tensors)
+        return PIQ_ERROR_ARGUMENT;
     const piq_tensor *matrix = &piq_tensors(&session->model)[tensor];
     if (!piq_is_matrix(matrix)) return PIQ_ERROR_ARGUMENT;
     piq_round_input(session, 0, x, NULL, matrix, 0);

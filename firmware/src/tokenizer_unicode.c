@@ -58,7 +58,8 @@ piq_status piq_unmark_spaces(const piq_tokenizer *tables, bool prefixed, piq_tex
     while (text->start < text->end) {
         const uint8_t *from = text->start;
         if (piq_take_character(text) == tables->space_mark) *out++ = ' ';
-        else while (from < text->start) *out++ = *from++;
+        else
+            while (from < text->start) *out++ = *from++;
     }
     keep(text, scratch, out);
     return PIQ_OK;

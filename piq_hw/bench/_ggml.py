@@ -48,11 +48,10 @@ class GgmlProduct:
         self,
         kind: str,
         weights: NDArray[np.float32],
-        copies: int,
         x: NDArray[np.float32],
         repeats: int,
     ) -> None:
-        chosen, (some_rows, columns) = GGMLQuantizationType[kind], weights.shape
+        chosen, (self._rows, columns) = GGMLQuantizationType[kind], weights.shape
         block, block_bytes = GGML_QUANT_SIZES[chosen]
         packed = np.zeros(weights.size // block * block_bytes, np.uint8)
         source, target = c_void_p(weights.ctypes.data), c_void_p(packed.ctypes.data)
@@ -62,11 +61,10 @@ class GgmlProduct:
             source,
             target,
             c_int64(0),
-            c_int64(some_rows),
+            c_int64(self._rows),
             c_int64(columns),
             None,
         )
-        packed, self._rows = np.tile(packed, copies), some_rows * copies
 
         self._backend = _call("backend_cpu_init")
         device = _call("backend_get_device", self._backend)

@@ -4,6 +4,7 @@ python -m piq_hw.bench._llama_cpp MODEL.gguf THREADS DECODED PROMPT
 """
 
 import json
+import logging
 import sys
 import time
 from importlib import import_module
@@ -18,8 +19,9 @@ TRIES = 3
 
 def _library() -> Any:
     require_module("llama_cpp", "oracles")
-    import_module("llama_cpp._logger").set_verbose(False)
-    return import_module("llama_cpp")
+    llama = import_module("llama_cpp")
+    logging.getLogger("llama-cpp-python").setLevel(logging.CRITICAL + 1)
+    return llama
 
 
 def quantize_gguf(source: Path, output: Path, kind: str) -> None:

@@ -22,7 +22,7 @@ _PEERS = ("Q3_K_S", "Q4_0")
 def run(settings: Settings) -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        # Calibration changes the codes, but not the formats, gains and transforms that set the speed.
+        # Calibration changes the codes, but not the formats and transforms that set the speed.
         quantize_model(settings.model, folder / "m.piq", fast=True)
         export_model(folder / "m.piq", folder / "F16.gguf")
         for kind in _PEERS:
@@ -56,7 +56,12 @@ def _compare(folder: Path, threads: int) -> Iterator[Figure]:
 
     weights = sum(m.format.matrix_bytes(m.rows, m.columns) for m in open_model(model).matrices)
     bandwidth = read_bandwidth(threads)
-    share = 100 * decoding * (weights + cache_bytes(model.architecture, _DECODED // 2)) / bandwidth
+    share = (
+        100
+        * decoding
+        * (weights + cache_bytes(model.architecture, _DECODED // 2, "float32"))
+        / bandwidth
+    )
     yield Figure(f"read bandwidth, {label}", bandwidth / 1e9, "GB/s")
     yield Figure(f"decoding's share of it, {label}", share, "%", goal="85 or more, or 2x Q3_K_S")
     for kind, goals in zip(

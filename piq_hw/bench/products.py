@@ -1,16 +1,16 @@
 """Matrix-vector products beside ggml's, in the cache on one thread, and out of it on all."""
 
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
 
 import numpy as np
 
-from piq_hw.bench._bandwidth import read_bandwidth
+from piq_hw.bench._bandwidth import READ_BYTES, Reader
 from piq_hw.bench._ggml import GgmlProduct
-from piq_hw.bench._measure import Figure, Settings
+from piq_hw.bench._measure import Figure, Settings, best_times
 from piq_hw.errors import ToolError
+from piq_hw.formats.chunks import core_count
 from piq_hw.quantizers.nearest import quantize
 from piq_hw.runtime.names import DEFAULT_BACKEND
 from piq_hw.runtime.session import Product
@@ -38,12 +38,12 @@ def run(settings: Settings) -> Iterator[Figure]:
             )
             repeats = max(1, _TRY_WEIGHTS // weights.size)
             ours = partial(Product(DEFAULT_BACKEND, quantize(weights, format)), x, 1, repeats)
-            with closing(GgmlProduct(kind, weights, 1, x, repeats)) as theirs:
+            with closing(GgmlProduct(kind, weights, x, repeats)) as theirs:
                 if min(np.corrcoef(y, weights @ x)[0, 1] for y in (ours(), theirs(1))) < 0.3:
                     raise ToolError(f"{format} or {kind} gave a wrong product.")
                 own, peer = (
                     weights.size * repeats / s / 1e9
-                    for s in _best_times(40, ours, partial(theirs, 1))
+                    for s in best_times(40, ours, partial(theirs, 1))
                 )
             yield Figure(f"{format}, {rows}x{columns}", own, "G MAC/s")
             yield Figure(f"{kind}, {rows}x{columns}", peer, "G MAC/s")
@@ -54,31 +54,18 @@ def run(settings: Settings) -> Iterator[Figure]:
         random.standard_normal((_DISTINCT_ROWS, columns), np.float32),
         random.standard_normal(columns, np.float32),
     )
-    bandwidth = {threads: read_bandwidth(threads) for threads in sorted({1()})}
-    for threads, rate in bandwidth.items():
-        yield Figure(f"read bandwidth, {threads} threads", rate / 1e9, "GB/s")
+    reader = Reader()
     for format in (*_PEERS, "piq6"):
         part, copies = quantize(weights, format), (rows // _DISTINCT_ROWS, 1)
         tensor = QuantizedTensor.from_packed(
             part.format, np.tile(part.packed, copies), columns, np.tile(part.scales, copies)
         )
         product = Product(DEFAULT_BACKEND, tensor)
-        for threads, rate in bandwidth.items():
-            share = 100 * tensor.nbytes / _best_times(12, partial(product, x, threads))[0] / rate
+        for threads in sorted({1, core_count()}):
+            own, *reads = best_times(12, partial(product, x, threads), *reader.ways(threads))
+            rate, bandwidth = tensor.nbytes / own / 1e9, READ_BYTES / min(reads) / 1e9
+            label = f"{format}, {rows}x{columns}, on {threads}"
+            yield Figure(label, rate, "GB/s")
             yield Figure(
-                f"{format}, {rows}x{columns}, {threads} threads",
-                share,
-                "% of that",
-                goal="85 or more",
+                f"{label}, of {bandwidth:.1f} GB/s", 100 * rate / bandwidth, "%", goal="85 or more"
             )
-
-
-def _best_times(tries: int, *works: Callable[[], object]) -> list[float]:
-    """They take turns, so that a noisy moment is no one's alone."""
-    times = np.zeros((tries, len(works)))
-    for each in times:
-        for number, work in enumerate(works):
-            start = time.perf_counter()
-            work()
-            each[number] = time.perf_counter() - start
-    return [float(best) for best in times.min(axis=0)]

@@ -15,7 +15,8 @@ from piq_hw.quantizers.plan import Plan
 Method = Literal["calibrated", "sampled", "fast", "nearest"]
 """Calibrated on the user's text, or on sampled text; transformed only; or only rounded."""
 
-_TOKENS = 16_384
+_TEXT_TOKENS = 32_768
+_SAMPLED_TOKENS = 16_384  # Sampling a token takes as long as calibrating on it.
 _MOST_TOKENS = 1 << 22
 
 
@@ -62,7 +63,7 @@ class Calibration:
                 "the model has no tokenizer to read the calibration text with. "
                 "Give one with --tokenizer, or leave --calibrate out."
             )
-        return read_tokens(self.text, TextCodec(tokenizer), model, self.tokens or _TOKENS)
+        return read_tokens(self.text, TextCodec(tokenizer), model, self.tokens or _TEXT_TOKENS)
 
     def sample(
         self,
@@ -70,6 +71,6 @@ class Calibration:
         weights: Mapping[str, Weights],
         threads: int | None,
         progress: Callable[[str, int, int], None],
-        count: int = _TOKENS,
+        count: int = _SAMPLED_TOKENS,
     ) -> CalibrationTokens:
         return sample_tokens(model, weights, self.tokens or count, self.seed, threads, progress)

@@ -52,7 +52,11 @@ def _number_or_name(_context: click.Context, _option: click.Parameter, text: str
     type=click.Path(path_type=Path),
     help="Calibrate on this file.  [default: text that the model samples]",
 )
-@click.option("--calibration-tokens", type=int, help="Tokens to calibrate on.  [default: 16384]")
+@click.option(
+    "--calibration-tokens",
+    type=int,
+    help="Tokens to calibrate on.  [default: 32768 of a text, or 16384 sampled]",
+)
 @click.option("--seed", type=int, default=0, show_default=True, help="For the sampled text.")
 @click.option("--fast", is_flag=True, help="No calibration: seconds, at a much lower quality.")
 @click.option("--nearest", is_flag=True, help="Only round: no calibration, gain or transform.")

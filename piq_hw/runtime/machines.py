@@ -36,7 +36,7 @@ class Buffer:
 
 
 class Machine(ABC):
-    """One caller at a time. Its memory lasts as long as it and its buffers do."""
+    """One caller at a time. Keep a buffer for as long as its address is in use."""
 
     def __init__(self) -> None:
         request = self.allocate(REQUEST.itemsize)

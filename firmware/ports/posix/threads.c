@@ -25,7 +25,9 @@ static struct {
     uint32_t started;
     pthread_mutex_t lock;
     pthread_cond_t work;
-} pool = {.in_use = ATOMIC_FLAG_INIT, .lock = PTHREAD_MUTEX_INITIALIZER, .work = PTHREAD_COND_INITIALIZER};
+} pool = {.in_use = ATOMIC_FLAG_INIT,
+          .lock = PTHREAD_MUTEX_INITIALIZER,
+          .work = PTHREAD_COND_INITIALIZER};
 
 static void wait_a_little(uint32_t spins) {
     if (spins >= SPINS_BEFORE_YIELD) sched_yield();
@@ -36,7 +38,9 @@ static void wait_a_little(uint32_t spins) {
 #endif
 }
 
-static bool has_work(uint64_t unclaimed, uint32_t thread) { return (uint32_t)unclaimed && thread < unclaimed >> 32; }
+static bool has_work(uint64_t unclaimed, uint32_t thread) {
+    return (uint32_t)unclaimed && thread < unclaimed >> 32;
+}
 
 static bool run_one(uint32_t thread) {
     uint64_t seen = atomic_load(&pool.unclaimed);
@@ -59,7 +63,8 @@ static void *work(void *argument) {
         }
         pthread_mutex_lock(&pool.lock);
         atomic_fetch_or(&pool.sleepers, 1);
-        if (!has_work(atomic_load(&pool.unclaimed), thread)) pthread_cond_wait(&pool.work, &pool.lock);
+        if (!has_work(atomic_load(&pool.unclaimed), thread))
+            pthread_cond_wait(&pool.work, &pool.lock);
         pthread_mutex_unlock(&pool.lock);
     }
     return NULL;
@@ -82,7 +87,8 @@ static void start_threads(uint32_t count) {
     pthread_sigmask(SIG_SETMASK, &all, &before);
     while (pool.started + 1 < count) {
         pthread_t thread;
-        if (pthread_create(&thread, NULL, work, (void *)(uintptr_t)++pool.started) == 0) pthread_detach(thread);
+        if (pthread_create(&thread, NULL, work, (void *)(uintptr_t)++pool.started) == 0)
+            pthread_detach(thread);
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }

@@ -13,7 +13,9 @@
 typedef int8x16_t quad;
 
 INLINE quad spread(const int8_t *activations) { return (quad)vdupq_n_u32(load_word(activations)); }
-INLINE words to_levels(words codes, const int8_t *levels) { return (words)vqtbl1q_s8(vld1q_s8(levels), (uint8x16_t)codes); }
+INLINE words to_levels(words codes, const int8_t *levels) {
+    return (words)vqtbl1q_s8(vld1q_s8(levels), (uint8x16_t)codes);
+}
 
 INLINE bytes to_bytes(ints x) {
     const int16x4_t halves = vmovn_s32((int32x4_t)x);

@@ -15,7 +15,9 @@
 
 typedef __m256i partial;
 
-INLINE row_ints widen(partial sums) { return (row_ints)_mm256_madd_epi16(sums, _mm256_set1_epi16(1)); }
+INLINE row_ints widen(partial sums) {
+    return (row_ints)_mm256_madd_epi16(sums, _mm256_set1_epi16(1));
+}
 
 INLINE partial dot_small(partial sums, words codes, quad inputs) {
     sums = _mm256_add_epi16(sums, _mm256_maddubs_epi16((__m256i)codes, (__m256i)inputs));

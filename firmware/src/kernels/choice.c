@@ -7,15 +7,22 @@ enum { MOST_SETS = 4 };
 #include <cpuid.h>
 
 static uint32_t find_vector_sets(const piq_kernel_set **sets) {
-    enum { OSXSAVE = 1 << 27, AVX2 = 1 << 5, AVX512_F_BW = 1 << 16 | 1 << 30, AVX512_VNNI = 1 << 11 };
+    enum {
+        OSXSAVE = 1 << 27,
+        AVX2 = 1 << 5,
+        AVX512_F_BW = 1 << 16 | 1 << 30,
+        AVX512_VNNI = 1 << 11
+    };
     enum { AVX_VNNI = 1 << 4, SAVES_256 = 0x06, SAVES_512 = 0xE6 };
     uint32_t a, b, c, d, saved, count = 0;
     if (!__get_cpuid(1, &a, &b, &c, &d) || !(c & OSXSAVE)) return 0;
     __asm__("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
-    if ((saved & SAVES_256) != SAVES_256 || !__get_cpuid_count(7, 0, &a, &b, &c, &d) || !(b & AVX2)) return 0;
+    if ((saved & SAVES_256) != SAVES_256 || !__get_cpuid_count(7, 0, &a, &b, &c, &d) || !(b & AVX2))
+        return 0;
     if ((saved & SAVES_512) == SAVES_512 && (b & AVX512_F_BW) == AVX512_F_BW && c & AVX512_VNNI)
         sets[count++] = &piq_avx512_vnni;
-    if (a >= 1 && __get_cpuid_count(7, 1, &a, &b, &c, &d) && a & AVX_VNNI) sets[count++] = &piq_avx_vnni;
+    if (a >= 1 && __get_cpuid_count(7, 1, &a, &b, &c, &d) && a & AVX_VNNI)
+        sets[count++] = &piq_avx_vnni;
     sets[count++] = &piq_avx2;
     return count;
 }

@@ -30,7 +30,8 @@ INLINE floats load_or(const float *from, uint32_t left, float rest) {
         return x;
     }
     float lanes[FLOAT_LANES];
-    ROLLED for (uint32_t i = 0; i < FLOAT_LANES; i++) lanes[i] = i < left ? from[i] : rest;
+    ROLLED for (uint32_t i = 0; i < FLOAT_LANES; i++)
+        lanes[i] = i < left ? from[i] : rest;
     piq_copy(&x, lanes, sizeof x);
     return x;
 }
@@ -44,7 +45,8 @@ INLINE void store(float *to, uint32_t left, floats x) {
     }
     float lanes[FLOAT_LANES];
     piq_copy(lanes, &x, sizeof x);
-    ROLLED for (uint32_t i = 0; i < left; i++) to[i] = lanes[i];
+    ROLLED for (uint32_t i = 0; i < left; i++)
+        to[i] = lanes[i];
 }
 
 INLINE float lane_sum(const float *x, uint32_t n, bool squares) {
@@ -63,13 +65,15 @@ INLINE float lane_sum(const float *x, uint32_t n, bool squares) {
 
 INLINE floats polynomial(const float *coefficients, int count, floats x) {
     floats result = all(coefficients[count - 1]);
-    UNROLLED for (int i = count - 2; i >= 0; i--) result = result * x + coefficients[i];
+    UNROLLED for (int i = count - 2; i >= 0; i--)
+        result = result * x + coefficients[i];
     return result;
 }
 
 INLINE floats exponential(floats x) {
     static const float coefficients[] = PIQ_EXP_COEFFICIENTS;
-    const floats shifted = x * PIQ_LOG2_E + PIQ_ROUNDING_SHIFT, power = shifted - PIQ_ROUNDING_SHIFT;
+    const floats shifted = x * PIQ_LOG2_E + PIQ_ROUNDING_SHIFT,
+                 power = shifted - PIQ_ROUNDING_SHIFT;
     const floats rest = x - power * PIQ_LN2_HIGH - power * PIQ_LN2_LOW;
     const floats inside = polynomial(coefficients, PIQ_LENGTH(coefficients), rest);
     const float_bits low = MASK(x < -PIQ_EXP_LIMIT), high = MASK(x > PIQ_EXP_LIMIT);
@@ -90,7 +94,9 @@ INLINE uint32_t largest_bits(const float *x, uint32_t n) {
     return result;
 }
 
-KERNEL bool all_finite(const float *x, uint32_t n) { return largest_bits(x, n) < PIQ_INFINITY_BITS; }
+KERNEL bool all_finite(const float *x, uint32_t n) {
+    return largest_bits(x, n) < PIQ_INFINITY_BITS;
+}
 
 KERNEL void times(float *y, const float *x, const float *factors, uint32_t n) {
     EACH_VECTOR(i, n) store(y + i, n - i, load(x + i, n - i) * load(factors + i, n - i));
@@ -115,9 +121,12 @@ KERNEL void normalize(float *y, const float *x, uint32_t n, const float *weight,
 /* The Hadamard stages that stay within a vector. */
 INLINE floats mix_lanes(floats x) {
 #if FLOAT_LANES == 8
-    x = (floats){x[1], x[0], x[3], x[2], x[5], x[4], x[7], x[6]} + x * (floats){1, -1, 1, -1, 1, -1, 1, -1};
-    x = (floats){x[2], x[3], x[0], x[1], x[6], x[7], x[4], x[5]} + x * (floats){1, 1, -1, -1, 1, 1, -1, -1};
-    x = (floats){x[4], x[5], x[6], x[7], x[0], x[1], x[2], x[3]} + x * (floats){1, 1, 1, 1, -1, -1, -1, -1};
+    x = (floats){x[1], x[0], x[3], x[2], x[5], x[4], x[7], x[6]} +
+        x * (floats){1, -1, 1, -1, 1, -1, 1, -1};
+    x = (floats){x[2], x[3], x[0], x[1], x[6], x[7], x[4], x[5]} +
+        x * (floats){1, 1, -1, -1, 1, 1, -1, -1};
+    x = (floats){x[4], x[5], x[6], x[7], x[0], x[1], x[2], x[3]} +
+        x * (floats){1, 1, 1, 1, -1, -1, -1, -1};
 #elif FLOAT_LANES == 4
     x = (floats){x[1], x[0], x[3], x[2]} + x * (floats){1, -1, 1, -1};
     x = (floats){x[2], x[3], x[0], x[1]} + x * (floats){1, 1, -1, -1};
@@ -130,7 +139,8 @@ static const float hadamard_norms[] = PIQ_HADAMARD_NORMS;
 INLINE void hadamard_in_registers(float *x) {
     enum { VECTORS = PIQ_HADAMARD_POINTS / FLOAT_LANES };
     floats v[VECTORS];
-    UNROLLED for (int i = 0; i < VECTORS; i++) v[i] = mix_lanes(load(x + i * FLOAT_LANES, FLOAT_LANES));
+    UNROLLED for (int i = 0; i < VECTORS; i++)
+        v[i] = mix_lanes(load(x + i * FLOAT_LANES, FLOAT_LANES));
     UNROLLED for (int stage = 0; stage < __builtin_ctz(VECTORS); stage++) {
         UNROLLED for (int i = 0; i < VECTORS; i++) {
             if (i >> stage & 1) continue;
@@ -140,11 +150,13 @@ INLINE void hadamard_in_registers(float *x) {
         }
     }
     const float norm = hadamard_norms[PIQ_LENGTH(hadamard_norms) - 1];
-    UNROLLED for (int i = 0; i < VECTORS; i++) store(x + i * FLOAT_LANES, FLOAT_LANES, v[i] * norm);
+    UNROLLED for (int i = 0; i < VECTORS; i++)
+        store(x + i * FLOAT_LANES, FLOAT_LANES, v[i] * norm);
 }
 
 KERNEL void hadamard(float *x, uint32_t n) {
-    for (; FLOAT_LANES > 1 && n >= PIQ_HADAMARD_POINTS; x += PIQ_HADAMARD_POINTS, n -= PIQ_HADAMARD_POINTS)
+    for (; FLOAT_LANES > 1 && n >= PIQ_HADAMARD_POINTS;
+         x += PIQ_HADAMARD_POINTS, n -= PIQ_HADAMARD_POINTS)
         hadamard_in_registers(x);
     for (int stages = PIQ_LENGTH(hadamard_norms) - 1; n; stages--) {
         for (const uint32_t points = 1u << stages; n >= points; x += points, n -= points) {
@@ -162,7 +174,8 @@ KERNEL void hadamard(float *x, uint32_t n) {
 
 KERNEL float round_vector(int8_t *codes, int32_t *block_sums, const float *x, uint32_t n) {
     const uint32_t largest = largest_bits(x, n);
-    const float step = largest < PIQ_INFINITY_BITS ? piq_float_of(largest) / PIQ_ACTIVATION_MAX : __builtin_nanf("");
+    const float step = largest < PIQ_INFINITY_BITS ? piq_float_of(largest) / PIQ_ACTIVATION_MAX
+                                                   : __builtin_nanf("");
     const uint32_t whole = piq_round_up(n, PIQ_CHUNK_COLUMNS), live = step > 0 ? n : 0;
     for (uint32_t start = 0; start < whole; start += PIQ_BLOCK) {
         ints sums = {0};
@@ -170,7 +183,8 @@ KERNEL float round_vector(int8_t *codes, int32_t *block_sums, const float *x, ui
             const float_bits quotient = bits_of(i < live ? load(x + i, n - i) / step : all(0));
             /* Just under a half: adding it and truncating rounds ties away from zero. */
             const floats size = floats_of(quotient & ~SIGN_BIT) + 0.49999997f;
-            const floats clamped = choose(MASK(size > PIQ_ACTIVATION_MAX * 1.0f), all(PIQ_ACTIVATION_MAX), size);
+            const floats clamped =
+                choose(MASK(size > PIQ_ACTIVATION_MAX * 1.0f), all(PIQ_ACTIVATION_MAX), size);
             const ints rounded = CONVERT(floats_of(bits_of(clamped) | (quotient & SIGN_BIT)), ints);
             const bytes narrow = to_bytes(rounded);
             piq_copy(codes + i, &narrow, sizeof narrow);
@@ -206,7 +220,9 @@ KERNEL void activate(uint32_t activation, float *x, const float *factors, uint32
         if (activation == PIQ_ACTIVATION_RELU2) {
             y = choose(MASK(y < 0.0f), all(0), y * y);
         } else {
-            const floats inner = activation == PIQ_ACTIVATION_GELU ? y * polynomial(gelu, PIQ_LENGTH(gelu), y * y) : y;
+            const floats inner = activation == PIQ_ACTIVATION_GELU
+                                     ? y * polynomial(gelu, PIQ_LENGTH(gelu), y * y)
+                                     : y;
             y = y / (exponential(-inner) + 1.0f);
         }
         store(x + i, n - i, factors ? y * load(factors + i, n - i) : y);

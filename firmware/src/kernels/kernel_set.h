@@ -1,5 +1,6 @@
 /* All kernels, for the instruction set that defined SET and NAME. */
 #include "floats.h"
+
 #include "attention.h"
 #include "product.h"
 

@@ -47,7 +47,8 @@ typedef struct {
 typedef struct {
     const char *name;
     /* Groups `first` to `first + count` of a product, whose weights start at `groups`. */
-    void (*multiply)(const piq_product *product, const uint8_t *groups, uint32_t first, uint32_t count);
+    void (*multiply)(const piq_product *product, const uint8_t *groups, uint32_t first,
+                     uint32_t count);
     void (*look_up)(float *y, const piq_tensor *matrix, const uint8_t *group, uint32_t row);
     void (*attend)(const piq_attention *attention);
     void (*normalize)(float *y, const float *x, uint32_t n, const float *weight, const float *bias,

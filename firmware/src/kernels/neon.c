@@ -13,7 +13,9 @@ typedef struct {
     int16x8_t low, high;
 } partial;
 
-INLINE row_ints widen(partial sums) { return (row_ints)vpaddq_s32(vpaddlq_s16(sums.low), vpaddlq_s16(sums.high)); }
+INLINE row_ints widen(partial sums) {
+    return (row_ints)vpaddq_s32(vpaddlq_s16(sums.low), vpaddlq_s16(sums.high));
+}
 
 INLINE partial dot_signed(partial sums, words levels, quad inputs) {
     return (partial){vmlal_s8(sums.low, vget_low_s8((int8x16_t)levels), vget_low_s8(inputs)),

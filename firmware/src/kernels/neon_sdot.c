@@ -17,7 +17,9 @@
 typedef int32x4_t partial;
 
 INLINE row_ints widen(partial sums) { return (row_ints)sums; }
-INLINE partial dot_signed(partial sums, words levels, quad inputs) { return vdotq_s32(sums, (int8x16_t)levels, inputs); }
+INLINE partial dot_signed(partial sums, words levels, quad inputs) {
+    return vdotq_s32(sums, (int8x16_t)levels, inputs);
+}
 
 #include "kernel_set.h"
 #endif

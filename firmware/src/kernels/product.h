@@ -16,15 +16,27 @@
 #define INTS_TO_DOUBLES(x) CONVERT(x, part_doubles)
 #define FLOATS_TO_DOUBLES(x) CONVERT(x, part_doubles)
 #define DOUBLES_TO_FLOATS(x) CONVERT(x, part_floats)
-#define PART(whole, type, part) (((union { __typeof__(whole) all; type parts[ROW_PARTS]; }){whole}).parts[part])
-#define JOIN(low, high) (((union { part_floats parts[2]; row_floats all; }){{low, high}}).all)
+#define PART(whole, type, part) \
+    (((union {                  \
+         __typeof__(whole) all; \
+         type parts[ROW_PARTS]; \
+     }){whole})                 \
+         .parts[part])
+#define JOIN(low, high)        \
+    (((union {                 \
+         part_floats parts[2]; \
+         row_floats all;       \
+     }){{low, high}})          \
+         .all)
 #endif
 
 #define LINE_VECTORS (PIQ_GROUP_ROWS / ROW_LANES)
 #define CHUNK_QUADS (PIQ_CHUNK_COLUMNS / 4)
 #define BATCH 4
+#define RUN_CHUNKS 2
 #define EACH_BYTE 0x01010101u
-#define PREFETCH_BYTES 2048
+/* Measured: narrow codes need the longer lead, and wide ones are slowed by it. */
+#define PREFETCH_BYTES(bits) ((bits) <= 3 ? 3072 : 2048)
 
 /* Constants in each copy of the skeleton. */
 typedef struct {
@@ -42,7 +54,9 @@ INLINE int odd_excess(variant v) {
     return v.bits == 2 ? 2 : v.bits == 3 && PARTIAL_LIMIT > 1 << 16 ? 4 : 0;
 }
 
-INLINE int chains(variant v) { return v.vectors > 1 ? v.vectors : odd_excess(v) || PARTIAL_LIMIT > 1 << 16 ? CHAINS : 1; }
+INLINE int chains(variant v) {
+    return v.vectors > 1 ? v.vectors : odd_excess(v) || PARTIAL_LIMIT > 1 << 16 ? CHAINS : 1;
+}
 
 /* Quads of a row that may be added before the partial sums must be widened. */
 INLINE int quads_per_widening(variant v) {
@@ -69,7 +83,8 @@ INLINE words code_word(const uint8_t *lines, int bits, int index) {
 INLINE words stored_quad(const uint8_t *lines, int bits, int index, int excess) {
     const int fields = bits == 2 ? 4 : bits <= 4 ? 2 : 1;
     const words word = code_word(lines, bits, index / fields);
-    return word >> (index % fields * (8 / fields) - excess) & ((1u << bits) - 1) * EACH_BYTE << excess;
+    return word >> (index % fields * (8 / fields) - excess) & ((1u << bits) - 1) * EACH_BYTE
+                                                                  << excess;
 }
 
 /* Each float16 times 2^-112, which is exact and needs no special case. */
@@ -88,7 +103,8 @@ typedef struct {
 
 INLINE void add_scaled(row_doubles *total, row_ints dots, row_floats scales) {
     UNROLLED for (int part = 0; part < ROW_PARTS; part++)
-        total->parts[part] += INTS_TO_DOUBLES(PART(dots, part_ints, part)) * FLOATS_TO_DOUBLES(PART(scales, part_floats, part));
+        total->parts[part] += INTS_TO_DOUBLES(PART(dots, part_ints, part)) *
+                              FLOATS_TO_DOUBLES(PART(scales, part_floats, part));
 }
 
 typedef struct {
@@ -111,18 +127,39 @@ INLINE void add_chunk(strip_sums *sums, variant v, const uint8_t *lines, const i
     UNROLLED for (int index = 0; index < (int)CHUNK_QUADS; index++) {
         words codes[STRIP];
         UNROLLED for (int r = 0; r < STRIP; r++) {
-            codes[r] = stored_quad(lines + r * sizeof(words), v.bits, index, index % 2 * odd_excess(v));
+            codes[r] =
+                stored_quad(lines + r * sizeof(words), v.bits, index, index % 2 * odd_excess(v));
             if (v.has_levels) codes[r] = to_levels(codes[r], levels);
         }
         UNROLLED for (int vector = 0; vector < v.vectors; vector++) {
             const quad inputs = spread(activations + vector * stride + 4 * index);
             partial *own = sums->partials[v.vectors > 1 ? vector : index % chains(v)];
             UNROLLED for (int r = 0; r < STRIP; r++)
-                own[r] = is_signed(v) ? dot_signed(own[r], codes[r], inputs) : dot_small(own[r], codes[r], inputs);
+                own[r] = is_signed(v) ? dot_signed(own[r], codes[r], inputs)
+                                      : dot_small(own[r], codes[r], inputs);
         }
         const int limit = quads_per_widening(v);
         if (index + 1 < (int)CHUNK_QUADS && (index + 1) % limit == 0) widen_partials(sums, v);
     }
+}
+
+typedef struct {
+    const uint8_t *data;
+    size_t strip_offset;
+    const int8_t *activations;
+    size_t stride;
+} place;
+
+INLINE void take_chunk(strip_sums *sums, variant v, place *at, const int8_t *levels) {
+    if (ROW_LANES > 1 && v.vectors == 1) {
+        /* Past the image's end it does nothing, but C forbids such a pointer. */
+        const uintptr_t ahead = (uintptr_t)at->data + PREFETCH_BYTES(v.bits);
+        UNROLLED for (int line = 0; line < v.bits; line++)
+            __builtin_prefetch((const void *)(ahead + line * PIQ_LINE_BYTES));
+    }
+    add_chunk(sums, v, at->data + at->strip_offset, levels, at->activations, at->stride);
+    at->data += v.bits * PIQ_LINE_BYTES;
+    at->activations += PIQ_CHUNK_COLUMNS;
 }
 
 /* The sums of one strip of a group's rows, in halves and times 2^-112. */
@@ -130,42 +167,39 @@ INLINE void sum_strip(row_doubles totals[BATCH][STRIP], variant v, const piq_pro
                       const uint8_t *data, uint32_t strip, uint32_t first_vector) {
     const piq_tensor *matrix = product->matrix;
     const size_t stride = product->inputs->stride;
-    const int8_t *activations = product->inputs->codes + first_vector * stride;
+    place at = {data, strip * sizeof(words), product->inputs->codes + first_vector * stride,
+                stride};
     const int32_t *block_sums = product->inputs->block_sums + first_vector * (stride / PIQ_BLOCK);
     const int32_t offset = matrix->offset + (is_signed(v) ? 2 * SIGNED_BIAS : 0);
-    const uint32_t run = piq_max(1, (uint32_t)quads_per_widening(v) / CHUNK_QUADS);
+    const bool in_runs = quads_per_widening(v) >= (int)(RUN_CHUNKS * CHUNK_QUADS);
 
     for (uint32_t left = piq_ceil_div(matrix->columns, PIQ_CHUNK_COLUMNS); left; block_sums++) {
         uint32_t chunks = piq_min(left, PIQ_BLOCK_CHUNKS);
         strip_sums sums = {0};
         left -= chunks;
-        ROLLED while (chunks) {
-            uint32_t count = piq_min(chunks, run);
-            chunks -= count;
-            ROLLED do {
-                if (ROW_LANES > 1 && v.vectors == 1) {
-                    /* Past the image's end it does nothing, but C forbids such a pointer. */
-                    UNROLLED for (int line = 0; line < v.bits; line++)
-                        __builtin_prefetch((const void *)((uintptr_t)data + PREFETCH_BYTES + line * PIQ_LINE_BYTES));
-                }
-                add_chunk(&sums, v, data + strip * sizeof(words), matrix->levels, activations, stride);
-                data += v.bits * PIQ_LINE_BYTES;
-                activations += PIQ_CHUNK_COLUMNS;
-            } while (--count);
+        /* Whole runs are written out, since the loop's own work shows at 2 and 3 bits. */
+        ROLLED for (; in_runs && chunks >= RUN_CHUNKS; chunks -= RUN_CHUNKS) {
+            UNROLLED for (uint32_t i = 0; i < RUN_CHUNKS; i++)
+                take_chunk(&sums, v, &at, matrix->levels);
+            widen_partials(&sums, v);
+        }
+        ROLLED for (; chunks; chunks--) {
+            take_chunk(&sums, v, &at, matrix->levels);
             widen_partials(&sums, v);
         }
         UNROLLED for (int r = 0; r < STRIP; r++) {
-            const row_floats scales = load_small_scales(data + (strip + r) * sizeof(row_halves));
+            const row_floats scales = load_small_scales(at.data + (strip + r) * sizeof(row_halves));
             UNROLLED for (int vector = 0; vector < v.vectors; vector++) {
                 const int32_t sum = block_sums[vector * (stride / PIQ_BLOCK)];
                 add_scaled(&totals[vector][r], sums.dots[vector][r] * 2 - offset * sum, scales);
             }
         }
-        data += PIQ_SCALES_BYTES;
+        at.data += PIQ_SCALES_BYTES;
     }
 }
 
-INLINE void store_rows(const piq_product *product, const row_doubles *total, uint32_t row, uint32_t vector) {
+INLINE void store_rows(const piq_product *product, const row_doubles *total, uint32_t row,
+                       uint32_t vector) {
     const uint32_t rows = product->matrix->rows;
     float *output = product->outputs + vector * product->output_stride;
     const part_floats low = DOUBLES_TO_FLOATS(total->parts[0] * 0x1p111);
@@ -187,15 +221,17 @@ INLINE void store_rows(const piq_product *product, const row_doubles *total, uin
     }
     float lanes[ROW_LANES];
     piq_copy(lanes, &y, sizeof y);
-    ROLLED for (uint32_t i = row; i < rows; i++) output[i] = product->adds ? output[i] + lanes[i - row] : lanes[i - row];
+    ROLLED for (uint32_t i = row; i < rows; i++)
+        output[i] = product->adds ? output[i] + lanes[i - row] : lanes[i - row];
 }
 
-INLINE void multiply_group(variant v, const piq_product *product, const uint8_t *data, uint32_t group,
-                           uint32_t first_vector) {
+INLINE void multiply_group(variant v, const piq_product *product, const uint8_t *data,
+                           uint32_t group, uint32_t first_vector) {
     ROLLED for (uint32_t strip = 0; strip < LINE_VECTORS; strip += STRIP) {
         row_doubles totals[BATCH][STRIP];
         UNROLLED for (int i = 0; i < v.vectors * STRIP * ROW_PARTS; i++)
-            totals[i / ROW_PARTS / STRIP][i / ROW_PARTS % STRIP].parts[i % ROW_PARTS] = (part_doubles){0};
+            totals[i / ROW_PARTS / STRIP][i / ROW_PARTS % STRIP].parts[i % ROW_PARTS] =
+                (part_doubles){0};
         sum_strip(totals, v, product, data, strip, first_vector);
         UNROLLED for (int i = 0; i < v.vectors * STRIP; i++) {
             const uint32_t row = group * PIQ_GROUP_ROWS + (strip + i % STRIP) * ROW_LANES;
@@ -216,7 +252,8 @@ INLINE void multiply_as(int bits, bool has_levels, const piq_product *product, c
     }
 }
 
-KERNEL void multiply(const piq_product *product, const uint8_t *data, uint32_t first, uint32_t count) {
+KERNEL void multiply(const piq_product *product, const uint8_t *data, uint32_t first,
+                     uint32_t count) {
     const uint32_t bits = product->matrix->bits;
     if (product->matrix->has_levels) {
         if (bits == 3) multiply_as(3, true, product, data, first, count);
@@ -230,19 +267,22 @@ KERNEL void multiply(const piq_product *product, const uint8_t *data, uint32_t f
 
 /* A row's weights, before any transform is undone. */
 KERNEL void look_up(float *y, const piq_tensor *matrix, const uint8_t *data, uint32_t row) {
-    const uint32_t vector = row / ROW_LANES, lane = row % ROW_LANES, chunk_bytes = matrix->bits * PIQ_LINE_BYTES;
+    const uint32_t vector = row / ROW_LANES, lane = row % ROW_LANES,
+                   chunk_bytes = matrix->bits * PIQ_LINE_BYTES;
     for (uint32_t start = 0; start < matrix->columns; start += PIQ_BLOCK) {
         const uint32_t columns = piq_min(PIQ_BLOCK, matrix->columns - start);
         const uint8_t *end = data + piq_ceil_div(columns, PIQ_CHUNK_COLUMNS) * chunk_bytes;
         const row_floats scales = load_small_scales(end + vector * sizeof(row_halves)) * 0x1p112f;
         const float scale = piq_float_of(load_word((const uint8_t *)&scales + 4 * lane));
         for (uint32_t column = 0; column < columns; column += 4) {
-            const uint8_t *lines = data + column / PIQ_CHUNK_COLUMNS * chunk_bytes + vector * sizeof(words);
+            const uint8_t *lines =
+                data + column / PIQ_CHUNK_COLUMNS * chunk_bytes + vector * sizeof(words);
             const words codes = stored_quad(lines, (int)matrix->bits, column / 4 % CHUNK_QUADS, 0);
             const int8_t *stored = (const int8_t *)&codes + 4 * lane;
             for (uint32_t i = 0; i < piq_min(4, columns - column); i++) {
                 const int level = matrix->has_levels ? matrix->levels[stored[i]] : stored[i];
-                y[start + column + i] = (float)(2 * level - matrix->offset) * 0.5f * scale * matrix->power;
+                y[start + column + i] =
+                    (float)(2 * level - matrix->offset) * 0.5f * scale * matrix->power;
             }
         }
         data = end + PIQ_SCALES_BYTES;

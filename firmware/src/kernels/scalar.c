@@ -17,7 +17,8 @@ INLINE quad spread(const int8_t *activations) { return activations; }
 INLINE row_ints widen(partial sum) { return sum; }
 
 INLINE partial dot_signed(partial sum, words levels, quad inputs) {
-    UNROLLED for (int i = 0; i < 4; i++) sum += (int8_t)(levels >> 8 * i) * inputs[i];
+    UNROLLED for (int i = 0; i < 4; i++)
+        sum += (int8_t)(levels >> 8 * i) * inputs[i];
     return sum;
 }
 
@@ -25,7 +26,8 @@ INLINE partial dot_signed(partial sum, words levels, quad inputs) {
 
 INLINE words to_levels(words codes, const int8_t *levels) {
     words result = 0;
-    UNROLLED for (int i = 0; i < 32; i += 8) result |= (words)(uint8_t)levels[codes >> i & 15] << i;
+    UNROLLED for (int i = 0; i < 32; i += 8)
+        result |= (words)(uint8_t)levels[codes >> i & 15] << i;
     return result;
 }
 

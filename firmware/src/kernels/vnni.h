@@ -10,7 +10,11 @@
 typedef row_ints partial;
 
 INLINE row_ints widen(partial sums) { return sums; }
-INLINE partial dot_small(partial sums, words codes, quad inputs) { return DPBUSD(sums, codes, inputs); }
-INLINE partial dot_signed(partial sums, words levels, quad inputs) { return DPBUSD(sums, levels ^ 0x80808080u, inputs); }
+INLINE partial dot_small(partial sums, words codes, quad inputs) {
+    return DPBUSD(sums, codes, inputs);
+}
+INLINE partial dot_signed(partial sums, words levels, quad inputs) {
+    return DPBUSD(sums, levels ^ 0x80808080u, inputs);
+}
 
 #include "kernel_set.h"

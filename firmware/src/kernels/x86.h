@@ -9,7 +9,9 @@
 #define INTS_TO_DOUBLES(x) _mm256_cvtepi32_pd((__m128i)(x))
 #define FLOATS_TO_DOUBLES(x) _mm256_cvtps_pd(x)
 #define DOUBLES_TO_FLOATS(x) _mm256_cvtpd_ps(x)
-#define PART(whole, type, part) (type)((part) ? _mm256_extractf128_ps((__m256)(whole), 1) : _mm256_castps256_ps128((__m256)(whole)))
+#define PART(whole, type, part)                               \
+    (type)((part) ? _mm256_extractf128_ps((__m256)(whole), 1) \
+                  : _mm256_castps256_ps128((__m256)(whole)))
 #define JOIN(low, high) _mm256_set_m128(high, low)
 #endif
 
@@ -27,8 +29,11 @@ INLINE words to_levels(words codes, const int8_t *levels) {
 }
 
 INLINE bytes to_bytes(ints x) {
-    const __m128i halves = _mm_packs_epi32(_mm256_castsi256_si128((__m256i)x), _mm256_extracti128_si256((__m256i)x, 1));
+    const __m128i halves = _mm_packs_epi32(_mm256_castsi256_si128((__m256i)x),
+                                           _mm256_extracti128_si256((__m256i)x, 1));
     return (bytes)_mm_cvtsi128_si64(_mm_packs_epi16(halves, halves));
 }
 
-INLINE ints from_bytes(const int8_t *from) { return (ints)_mm256_cvtepi8_epi32(_mm_loadl_epi64((const void *)from)); }
+INLINE ints from_bytes(const int8_t *from) {
+    return (ints)_mm256_cvtepi8_epi32(_mm_loadl_epi64((const void *)from));
+}
