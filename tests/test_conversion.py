@@ -1,3 +1,4 @@
+import json
 import tracemalloc
 
 import numpy as np
@@ -75,3 +76,21 @@ def test_memory_follows_the_largest_tensor(tmp_path):
         return used
 
     assert peak(24) < 1.2 * peak(2)
+
+
+@pytest.mark.parametrize(
+    "name", ["config.json", "generation_config.json", "chat_template.jinja", "tokenizer.json"]
+)
+def test_files_saved_on_windows_give_the_same_bytes_or_a_refusal(tmp_path, name):
+    folder = write_checkpoint(tmp_path / "source")
+    text = json.dumps(LLAMA | {"model": "é"}, indent=1, ensure_ascii=False)
+
+    def converted(**saving):
+        (folder / name).write_text(text, **saving)
+        quantize_model(folder, tmp_path / "m.piq", nearest=True)
+        return (tmp_path / "m.piq").read_bytes()
+
+    clean = converted(encoding="utf-8", newline="\n")
+    assert converted(encoding="utf-8-sig", newline="\r\n") == clean
+    with pytest.raises(InputError, match=f"{name} is not UTF-8"):
+        converted(encoding="utf-16")

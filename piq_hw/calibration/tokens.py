@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from piq_hw.checkpoints.texts import open_text
 from piq_hw.errors import InputError
 from piq_hw.families.architecture import Architecture
 from piq_hw.formats.chunks import in_threads
@@ -43,13 +44,8 @@ class CalibrationTokens:
 
 def read_tokens(path: Path, codec: TextCodec, model: Architecture, count: int) -> CalibrationTokens:
     """About `count` tokens, in windows spread evenly over the text, or over a long one's start."""
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            tokens = np.array(codec.encode(file.read(count * _MOST_CHARACTERS_PER_TOKEN)))
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Convert it.") from error
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}. Name a text file.") from error
+    with open_text(path) as file:
+        tokens = np.array(codec.encode(file.read(count * _MOST_CHARACTERS_PER_TOKEN)))
     samples = len(tokens)
     if samples >= LEAST_SAMPLES:
         context = min(CONTEXT, model.max_context, len(tokens))

@@ -12,6 +12,7 @@ from piq_hw.checkpoints.bitnet import BitLinear, split_config, ternary_weights
 from piq_hw.checkpoints.checkpoint import CHAT_TEMPLATE, TOKENIZER, TOKENIZER_CONFIG, Checkpoint
 from piq_hw.checkpoints.repositories import CONFIG, DownloadError, Folder, Repository
 from piq_hw.checkpoints.stored import entry_weights, refuse_quantized, weight_entries
+from piq_hw.checkpoints.texts import plain_utf8
 from piq_hw.containers import PICKLE_REFUSAL, Entry, refuse_foreign
 from piq_hw.errors import InputError
 from piq_hw.families.architecture import Architecture, TensorSpec
@@ -54,7 +55,7 @@ def open_repository(repository: Repository, weights_file: Path | None = None) ->
         path = repository.fetch(name)
         if path and path.suffix == ".json":
             read_json(path)
-        return path.read_bytes() if path else None
+        return plain_utf8(path) if path else None
 
     def files() -> dict[str, bytes]:
         kept = {}

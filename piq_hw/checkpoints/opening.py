@@ -9,6 +9,7 @@ from piq_hw.checkpoints.huggingface import is_whole_model, open_repository, read
 from piq_hw.checkpoints.llama2c import open_llama2c
 from piq_hw.checkpoints.llama2c_tokenizer import convert_tokenizer
 from piq_hw.checkpoints.repositories import CONFIG, HUB_NAME, Folder, Hub
+from piq_hw.checkpoints.texts import plain_utf8
 from piq_hw.containers import GGUF_MAGIC, refuse_foreign
 from piq_hw.errors import InputError
 
@@ -63,4 +64,4 @@ def read_tokenizer(path: Path, vocabulary: int) -> bytes:
         return convert_tokenizer(path, vocabulary)
     if "model" not in read_json(path):
         raise InputError(f"{path} describes no tokenizer. Give the model's tokenizer.json.")
-    return path.read_bytes()
+    return plain_utf8(path)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from piq_hw.checkpoints.texts import open_text
 from piq_hw.errors import InputError
 from piq_hw.inference.text import TextCodec
 from piq_hw.inference.transformer import Tokens
@@ -22,15 +23,12 @@ def read_chunks(
         raise InputError(f"chunks is {chunks}. Give 1 or more.")
     text = ""
     tokens: list[int] = []
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            while len(tokens) < chunks * context + _MARGIN_TOKENS and (
-                more := file.read(max(len(text), _FIRST_READ))
-            ):
-                text += more
-                tokens = codec.encode(text)
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Convert it.") from error
+    with open_text(path) as file:
+        while len(tokens) < chunks * context + _MARGIN_TOKENS and (
+            more := file.read(max(len(text), _FIRST_READ))
+        ):
+            text += more
+            tokens = codec.encode(text)
     count = min(chunks, len(tokens) // context)
     if count == 0:
         raise InputError(

@@ -79,3 +79,13 @@ def test_text_needs_a_tokenizer(tmp_path):
     (uneven_checkpoint(tmp_path) / "tokenizer.json").unlink()
     with pytest.raises(InputError, match="no tokenizer to read"):
         quantized(tmp_path, calibrate=write_text(tmp_path / "text.txt"))
+
+
+def test_a_text_saved_on_windows_gives_the_same_tokens(tmp_path):
+    checkpoint = open_checkpoint(uneven_checkpoint(tmp_path))
+    codec, text = TextCodec(checkpoint.tokenizer()), write_text(tmp_path / "text.txt").read_text()
+    found = []
+    for encoding, ending in (("utf-8", "\n"), ("utf-8-sig", "\r\n")):
+        (tmp_path / "text.txt").write_bytes(text.replace("b", ending).encode(encoding))
+        found.append(read_tokens(tmp_path / "text.txt", codec, checkpoint.architecture, 512).tokens)
+    assert np.array_equal(*found)
