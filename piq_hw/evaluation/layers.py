@@ -54,7 +54,7 @@ def compare_layers(
         folded = any(
             (as_floats(model.weights(spec.name)) != as_floats(quantized.weights(spec.name))).any()
             for spec in own
-            if spec.role == "array"
+            if spec.role == "array" and not spec.name.endswith(".bias")  # Calibration moves those.
         )
         matrices = {
             spec.name: _distortion(model, quantized, spec.name, folded)

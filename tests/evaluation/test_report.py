@@ -25,7 +25,7 @@ def log_softmax(logits):
 @pytest.mark.parametrize(("chunks", "context", "cache"), [(3, 21, "int8"), (18, 512, "float32")])
 def test_scores_are_those_of_each_chunk_s_second_half(folder, chunks, context, cache):
     model, checkpoint = quantized(folder, "piq3"), open_checkpoint(folder)
-    tokens = open_codec(model.file).encode((folder / "text").read_bytes().decode("utf-8-sig"))
+    tokens = open_codec(model.file).encode((folder / "text").read_text("utf-8-sig"))
     device, first = reference_transformer(model.file), context // 2
     expected, found, following = [], [], []
     for start in range(0, chunks * context, context):
@@ -49,7 +49,7 @@ def test_scores_are_those_of_each_chunk_s_second_half(folder, chunks, context, c
 
 def test_chunks_past_the_first_read_are_those_of_the_whole_text(folder):
     codec = open_codec(quantized(folder).file)
-    tokens = codec.encode((folder / "text").read_bytes().decode("utf-8-sig"))
+    tokens = codec.encode((folder / "text").read_text("utf-8-sig"))
     chunks = read_chunks(folder / "text", codec, 10**9, 100)
     assert len(chunks) == len(tokens) // 100
     assert chunks[-1, 1:].tolist() == tokens[chunks.size - 99 : chunks.size]
@@ -108,6 +108,15 @@ def test_gains_folded_into_a_block_are_no_error(folder):
     assert all(layer.error < 0.02 for layer in table(folder, quantized(folder, edit=fold)))
 
 
+def test_a_corrected_bias_is_not_taken_for_a_folded_gain(folder):
+    def spoil(name, weights):
+        weights *= 2 if name in ("layers.0.up", "layers.0.up.bias") else 1
+
+    random_checkpoint(folder, CONFIGS["gpt2"])
+    errors = {m.name: m.error for m in table(folder, quantized(folder, edit=spoil))[0].matrices}
+    assert errors["layers.0.up"] == pytest.approx(1, abs=0.02)
+
+
 def test_refusals(folder):
     model = quantized(folder)
     (folder / "short").write_text("ab")
@@ -117,6 +126,7 @@ def test_refusals(folder):
     for options, message in [
         ({"text": folder / "short"}, "a chunk takes 512"),
         ({"text": folder / "latin"}, "not UTF-8"),
+        ({"text": folder / "absent"}, "cannot read"),
         ({"against": other}, "layers 1, not 2"),
         ({"against": model.file.path}, "is quantized"),
         ({"against": folder / "w.npy"}, "bare matrices"),
