@@ -1,5 +1,6 @@
 """A model's `tokenizer.json` as llama.cpp's vocabulary."""
 
+import json
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, TypeVar
 
@@ -102,8 +103,10 @@ def add_vocabulary(
 
 def _parse(name: str, content: bytes, shape: type[_Shape]) -> _Shape:
     try:
-        return msgspec.json.decode(content.decode("utf-8-sig"), type=shape)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        # Unlike msgspec, `json` reads the Infinity that some give as model_max_length.
+        # Encoding it again refuses lone surrogates, which GGUF cannot hold.
+        return msgspec.json.decode(msgspec.json.encode(json.loads(content)), type=shape)
+    except (ValueError, RecursionError, msgspec.DecodeError) as error:
         raise InputError(
             f"the model's {name} is not valid ({error}). Quantize it again with a sound copy."
         ) from error

@@ -78,3 +78,11 @@ def test_a_tokenizer_that_llama_cpp_lacks_is_named_and_kept(tmp_path, tokenizer,
 def test_a_tokenizer_too_large_for_the_model_is_refused(tmp_path):
     with pytest.raises(InputError, match="only 200 tokens"):
         export(tmp_path, {"tokenizer.json": byte_level_tokenizer()}, SMALL | {"vocab_size": 200})
+
+
+def test_settings_may_give_an_infinite_length(tmp_path):
+    settings = b'{"model_max_length": Infinity, "chat_template": "hello"}'
+    files = {"tokenizer.json": byte_level_tokenizer(), "tokenizer_config.json": settings}
+    assert export(tmp_path, files)[1]["chat_template"] == "hello"
+    with pytest.raises(InputError, match="not valid"):
+        export(tmp_path, files | {"tokenizer_config.json": rb'{"chat_template": "\ud800"}'})
