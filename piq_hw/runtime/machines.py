@@ -88,7 +88,13 @@ class NativeMachine(Machine):
         # Huge pages fill faster and spare the products most misses of the address cache.
         alignment = _HUGE_PAGE if size >= _HUGE_PAGE else LINE_BYTES
         if alignment == _HUGE_PAGE and hasattr(mmap, "MADV_HUGEPAGE"):
-            pages = mmap.mmap(-1, size + alignment, mmap.MAP_PRIVATE)
+            try:
+                pages = mmap.mmap(-1, size + alignment, mmap.MAP_PRIVATE)
+            except OSError as error:
+                raise InputError(
+                    f"there is no memory for {size / 1e6:,.0f} MB. "
+                    "Use a shorter context or a smaller model."
+                ) from error
             with suppress(OSError):
                 pages.madvise(mmap.MADV_HUGEPAGE)
             whole = np.frombuffer(pages, np.uint8)

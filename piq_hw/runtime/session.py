@@ -29,21 +29,23 @@ class Session:
         self, *, threads: int | None, context: int = 0, batch: int = 0, int8_cache: bool = False
     ) -> None:
         """Later calls of the machine go to this session. None takes a thread for each core."""
-        if threads is not None and not 1 <= threads <= MAX_THREADS:
+        if threads is not None and threads not in range(1, MAX_THREADS + 1):
             raise InputError(f"threads is {threads}. Give 1 to {MAX_THREADS}.")
         size = self.machine.call(
             "arena_bytes",
             image=self._image.address,
             image_bytes=len(self._image.data),
             kernels=self._kernels.address,
-            threads=threads or 0,
+            threads=int(threads or 0),
             context=context,
             batch=batch,
             cache=int8_cache,
         )
-        self._arena = self.machine.allocate(size)
-        self._handle = self.machine.call("start", arena=self._arena.address, arena_bytes=size)
-        self.machine.call("reset", session=self._handle)
+        arena = self.machine.allocate(size)
+        handle = self.machine.call("start", arena=arena.address, arena_bytes=size)
+        self.machine.call("reset", session=handle)
+        # Only now, since a start that fails leaves the machine in the arena before.
+        self._arena = arena
 
 
 class Product:

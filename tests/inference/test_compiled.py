@@ -51,6 +51,17 @@ def test_each_format_on_each_kernel(tmp_path, format):
         assert logits_of(model, backend, [9, 1]) == expected, backend
 
 
+def test_gates_beyond_the_exponentials_range(tmp_path):
+    def enlarge(name, weights):
+        if name.endswith(".gate"):
+            weights *= 300
+
+    model = quantized(random_checkpoint(tmp_path, CONFIGS["llama"]), edit=enlarge)
+    expected = logits_of(model, "reference", [10])
+    for backend in EVERY_KERNEL:
+        assert logits_of(model, backend, [10]) == expected, backend
+
+
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
     return quantized(random_checkpoint(tmp_path_factory.mktemp("model"), CONFIGS["llama"]))

@@ -2,6 +2,7 @@ import copy
 import ctypes
 import os
 import platform
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -60,7 +61,11 @@ def test_zero_tiny_huge_and_tied_inputs(backend):
     tensor = quantize(gaussian(20, 255), "piq3")
     halves = np.arange(-127, 128) / 2
     ties = np.append(halves[:-1], 127).astype(np.float32)
-    inputs = [np.zeros(255), ties, np.nextafter(ties, 0, dtype=np.float32)]
+    # The largest stays, so that the step is still 1.
+    below_ties = np.append(np.nextafter(ties[:-1], 0, dtype=np.float32), ties[-1])
+    # The step rounds down to the least subnormal, so quotients pass 127.
+    clamped = np.linspace(-180, 180, 255).round() * 2.0**-149
+    inputs = [np.zeros(255), ties, below_ties, clamped]
     for x in (*inputs, *(gaussian(255) * np.float32(n) for n in (1e-44, 1e-43, 1e-41, 1e37))):
         assert_same_bits(tensor, x, backend)
 
@@ -87,6 +92,30 @@ def test_a_forked_child_can_still_use_threads():
     if not (child := os.fork()):
         os._exit(0 if np.array_equal(tensor.matvec(x, threads=2), expected) else 1)
     assert os.waitpid(child, 0)[1] == 0
+
+
+def test_a_start_that_fails_keeps_the_arena_in_use(monkeypatch):
+    tensor, x = quantize(gaussian(4, 9), "piq3"), gaussian(9)
+    expected = tensor.matvec(x)
+    session = tensor._products["native"]._session
+    arena, call = weakref.ref(session._arena), session.machine.call
+
+    def interrupted(operation, **fields):
+        if operation == "start":
+            raise KeyboardInterrupt
+        return call(operation, **fields)
+
+    monkeypatch.setattr(session.machine, "call", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        tensor.matvec(x, threads=2)
+    assert arena() is not None
+    assert np.array_equal(tensor.matvec(x), expected)
+
+
+@pytest.mark.skipif(platform.system() != "Linux", reason="elsewhere NumPy allocates")
+def test_too_little_memory_names_a_remedy():
+    with pytest.raises(InputError, match="shorter context"):
+        machines.NativeMachine().allocate(1 << 60)
 
 
 def test_a_tensor_cannot_drift_from_its_laid_out_copy():
@@ -133,6 +162,7 @@ def test_the_vnni_kernels_with_their_instruction_written_in_c(lanes, monkeypatch
         ({"backend": "natve"}, "Did you mean native"),
         ({"backend": "native:sse"}, "no kernels 'sse'"),
         ({"threads": 0}, "1 to 255"),
+        ({"threads": 1.5}, "1 to 255"),
     ],
 )
 def test_bad_options_name_their_cause(options, cause):
