@@ -1,10 +1,15 @@
-"""What a `.piq` file holds."""
+"""What a `.piq` file or a float checkpoint holds."""
 
+import math
 import os
 from dataclasses import dataclass
 
+from piq_hw.checkpoints.checkpoint import Checkpoint
+from piq_hw.checkpoints.opening import open_checkpoint
 from piq_hw.families.architecture import Architecture
+from piq_hw.formats.chunks import row_chunks
 from piq_hw.loading import load
+from piq_hw.models import is_quantized
 from piq_hw.piqfile.layout import VERSION, bits_per_weight, gain_bytes
 from piq_hw.tensor import QuantizedTensor
 
@@ -23,19 +28,25 @@ class TensorSummary:
 
 @dataclass(frozen=True)
 class Inspection:
-    version: int
+    version: int | None
+    """This and the last two are None for a float checkpoint."""
     architecture: Architecture | None
     tensors: list[TensorSummary]
     files: dict[str, int]
     """The size of each file inside."""
     gain_bytes: int
     """Apart from the tensors' own, since matrices of one input share their gains."""
-    bits_per_weight: float
-    file_bytes: int
+    bits_per_weight: float | None
+    file_bytes: int | None
 
 
 def inspect(path: str | os.PathLike[str]) -> Inspection:
-    """List a `.piq` file, after checking its checksums, codes and scales."""
+    """List a `.piq` file, after checking its checksums, codes and scales.
+
+    A float checkpoint is listed as the float32 that it is read as, after checking every weight.
+    """
+    if not is_quantized(path):
+        return _inspect_checkpoint(open_checkpoint(path))
     model = load(path)
     tensors = [
         TensorSummary(
@@ -60,3 +71,13 @@ def inspect(path: str | os.PathLike[str]) -> Inspection:
         bits_per_weight=bits_per_weight(list(model.file.stored.values())),
         file_bytes=model.file.nbytes,
     )
+
+
+def _inspect_checkpoint(checkpoint: Checkpoint) -> Inspection:
+    for weights in checkpoint.weights().values():
+        for rows in row_chunks(*weights.shape) if len(weights.shape) == 2 else [slice(None)]:
+            weights.read(rows)
+    tensors = [
+        TensorSummary(s.name, "float32", s.shape, 4 * math.prod(s.shape)) for s in checkpoint.specs
+    ]
+    return Inspection(None, checkpoint.architecture, tensors, {}, 0, None, None)

@@ -52,12 +52,14 @@ class Calibration:
         self, model: Architecture | None, plan: Plan, tokenizer: bytes | None
     ) -> CalibrationTokens | None:
         """The user's text, if there is one."""
-        if self.text is None:
+        if (self.text, self.tokens) == (None, None):
             return None
         if model is None:
-            raise InputError("bare matrices cannot be run, or calibrated. Leave --calibrate out.")
+            raise InputError("bare matrices cannot be run, or calibrated. Drop that option.")
         if not plan.improves_blocks:
-            raise InputError("the plain formula uses no calibration. Drop it, or --calibrate.")
+            raise InputError("the plain formula uses no calibration. Drop it, or that option.")
+        if self.text is None:
+            return None
         if tokenizer is None:
             raise InputError(
                 "the model has no tokenizer to read the calibration text with. "

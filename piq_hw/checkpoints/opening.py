@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+import msgspec
+
 from piq_hw.checkpoints import bare
 from piq_hw.checkpoints.checkpoint import Checkpoint
 from piq_hw.checkpoints.huggingface import is_whole_model, open_repository, read_json
@@ -33,6 +35,8 @@ _READERS = {
     ".npz": bare.open_npz,
     ".bin": open_llama2c,
 }
+_LEAST_FILLED = 0.95
+"""Of a vocabulary, by its tokenizer. Models pad theirs a little, to a round number."""
 _FILE_SUFFIXES = (*_READERS, ".piq", ".json", ".pt", ".pth")
 
 
@@ -58,10 +62,32 @@ def open_checkpoint(source: str | os.PathLike[str]) -> Checkpoint:
     return _READERS[suffix](path)
 
 
+class _Pieces(msgspec.Struct):
+    vocab: dict[str, int] | list[object]
+
+
+class _Added(msgspec.Struct):
+    id: int
+
+
+class _Tokenizer(msgspec.Struct):
+    model: _Pieces
+    added_tokens: list[_Added] = []
+
+
 def read_tokenizer(path: Path, vocabulary: int) -> bytes:
     """A `tokenizer.json`, from one or from llama2.c's `.bin`."""
     if path.suffix.lower() != ".json":
         return convert_tokenizer(path, vocabulary)
-    if "model" not in read_json(path):
-        raise InputError(f"{path} describes no tokenizer. Give the model's tokenizer.json.")
+    try:
+        described = msgspec.convert(read_json(path), _Tokenizer)
+    except msgspec.ValidationError as error:
+        raise InputError(
+            f"{path} describes no tokenizer. Give the model's tokenizer.json."
+        ) from error
+    count = max([len(described.model.vocab), *(added.id + 1 for added in described.added_tokens)])
+    if not _LEAST_FILLED * vocabulary <= count <= vocabulary:
+        raise InputError(
+            f"{path} has {count:,} tokens, and the model {vocabulary:,}. Give its own."
+        )
     return plain_utf8(path)

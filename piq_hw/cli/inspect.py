@@ -1,6 +1,5 @@
 import re
 from collections import Counter
-from pathlib import Path
 
 import click
 
@@ -9,11 +8,11 @@ from piq_hw.cli._output import print_json, print_table, size
 
 
 @click.command("inspect")
-@click.argument("file", metavar="FILE.piq", type=click.Path(path_type=Path))
+@click.argument("file", metavar="MODEL")
 @click.option("--all", "every_layer", is_flag=True, help="List each layer's tensors apart.")
 @_options.as_json
-def command(file: Path, every_layer: bool, as_json: bool) -> None:
-    """List what a .piq file holds, and check its checksums.
+def command(file: str, every_layer: bool, as_json: bool) -> None:
+    """List and check what a .piq file or a float checkpoint holds.
 
     \b
     Example:
@@ -52,6 +51,9 @@ def command(file: Path, every_layer: bool, as_json: bool) -> None:
             for (name, shape, format, length), count in lines.items()
         ),
     )
+    if result.file_bytes is None:
+        click.echo("Not quantized; sizes are as float32. All weights are finite.")
+        return
     click.echo(
         f"{size(result.file_bytes)}, {result.bits_per_weight:.3f} bits a weight in the blocks. "
         "All checksums match."

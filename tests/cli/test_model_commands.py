@@ -49,6 +49,24 @@ def test_the_plain_formula(run):
     assert (load("w.piq").tensors["w"].scales == np.float16(2 * np.e / 8)).all()
 
 
+def test_inspect_lists_and_checks_floats_too(run):
+    (listed,) = json.loads(run("inspect w.npy --json").stdout)["tensors"]
+    assert (listed["shape"], listed["format"]) == ([4, 256], "float32")
+    assert "layers.*.up" in run("inspect tiny").stdout
+    np.save("w.npy", np.full((2, 2), np.nan))
+    assert "finite" in run("inspect w.npy").stderr
+
+
+@pytest.mark.parametrize(("tokens", "accepted"), [(25, False), (49, True), (50, True), (51, False)])
+def test_a_tokenizer_of_another_size_is_refused(run, tmp_path, tokens, accepted):
+    vocab = {str(n): n for n in range(tokens - 1)}
+    described = {"model": {"vocab": vocab}, "added_tokens": [{"id": tokens - 1}]}
+    (tmp_path / "t.json").write_text(json.dumps(described))
+    result = run("quantize tiny --fast --tokenizer t.json -o m.piq")
+    assert (tmp_path / "m.piq").exists() == accepted
+    assert accepted or f"{tokens} tokens, and the model 50" in result.stderr
+
+
 def test_formats(run):
     listed = {entry["name"]: entry for entry in json.loads(run("formats --json").stdout)["formats"]}
     assert listed["piq3"]["bits_per_weight"] == 3.0625
@@ -65,14 +83,14 @@ def test_formats(run):
         ("quantize w.npy --tokenizer tiny/config.json -o m.piq", "no use for a tokenizer"),
         ("quantize tiny --fast --calibrate tiny/config.json -o m.piq", "uses no calibration"),
         ("quantize tiny -k 4 --calibrate tiny/config.json -o m.piq", "uses no calibration"),
+        ("quantize tiny -k 4 --calibration-tokens 512 -o m.piq", "uses no calibration"),
         ("quantize w.npy --calibrate tiny/config.json -o m.piq", "bare matrices cannot be run"),
         ("quantize tiny --fast --nearest -o m.piq", "different methods"),
         ("quantize tiny --calibration-tokens 0 -o m.piq", "Give 512 to"),
         ("quantize tiny --seed -1 -o m.piq", "0 or more"),
         ("quantize tiny --budget 1kB -o m.piq", "smallest file"),
         ("quantize tiny --budget 1MB -f piq3 -o m.piq", "a budget chooses formats"),
-        ("inspect tiny/model.safetensors", "no .piq file"),
-        ("inspect tiny", "not a regular file"),
+        ("inspect gone.piq", "gone.piq does not exist"),
     ],
 )
 def test_a_refusal_is_one_line_and_leaves_nothing(run, tmp_path, line, message):
