@@ -24,10 +24,11 @@ static struct {
     atomic_flag in_use;
     uint32_t started;
     pthread_mutex_t lock;
-    pthread_cond_t work;
+    pthread_cond_t work, widened;
 } pool = {.in_use = ATOMIC_FLAG_INIT,
           .lock = PTHREAD_MUTEX_INITIALIZER,
-          .work = PTHREAD_COND_INITIALIZER};
+          .work = PTHREAD_COND_INITIALIZER,
+          .widened = PTHREAD_COND_INITIALIZER};
 
 static void wait_a_little(uint32_t spins) {
     if (spins >= SPINS_BEFORE_YIELD) sched_yield();
@@ -62,6 +63,9 @@ static void *work(void *argument) {
             else wait_a_little(spins);
         }
         pthread_mutex_lock(&pool.lock);
+        /* Jobs for fewer threads must not wake this one. */
+        while (thread >= atomic_load(&pool.unclaimed) >> 32)
+            pthread_cond_wait(&pool.widened, &pool.lock);
         atomic_fetch_or(&pool.sleepers, 1);
         if (!has_work(atomic_load(&pool.unclaimed), thread))
             pthread_cond_wait(&pool.work, &pool.lock);
@@ -72,7 +76,7 @@ static void *work(void *argument) {
 
 static void forget_threads(void) {
     pool.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    pool.work = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+    pool.work = pool.widened = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
     pool.started = 0;
     atomic_store(&pool.unclaimed, 0);
     atomic_store(&pool.sleepers, 0);
@@ -104,11 +108,13 @@ static void run(void *user, uint32_t count, piq_task *task, void *job, uint32_t 
     pool.job = job;
     pool.tasks = tasks;
     atomic_store_explicit(&pool.finished, 0, memory_order_relaxed);
-    atomic_store(&pool.unclaimed, (uint64_t)count << 32 | tasks);
-    if (atomic_load(&pool.sleepers)) {
+    const uint64_t before = atomic_exchange(&pool.unclaimed, (uint64_t)count << 32 | tasks);
+    const bool widens = count > before >> 32;
+    if (widens || atomic_load(&pool.sleepers)) {
         pthread_mutex_lock(&pool.lock);
         atomic_store(&pool.sleepers, 0);
         pthread_cond_broadcast(&pool.work);
+        if (widens) pthread_cond_broadcast(&pool.widened);
         pthread_mutex_unlock(&pool.lock);
     }
     while (run_one(0)) continue;
