@@ -189,7 +189,8 @@ class QuantizedTensor:
 
 
 def _read_only(array: NDArray[Any]) -> NDArray[Any]:
-    """Back ends keep copies, which a later change would leave behind."""
-    view = array.view()
-    view.flags.writeable = False
-    return view
+    """Back ends keep their own layouts, which a later change to the array would leave behind."""
+    if array.flags.writeable:
+        array = array.copy()
+        array.flags.writeable = False
+    return array

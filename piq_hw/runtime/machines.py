@@ -206,8 +206,8 @@ def open_machine(backend: str, image_bytes: int = 0) -> tuple[Machine, str]:
         machine = EmulatedArm(image_bytes)
     else:
         machine = NativeMachine()
-    available = machine.kernels()
-    kernels = kernels or ("scalar" if name == "scalar" else available[0])
+    available = ["scalar"] if name == "scalar" else machine.kernels()
+    kernels = kernels or available[0]
     if kernels not in available:
         raise InputError(
             f"{name} has no kernels {kernels!r} here. Choose from {', '.join(available)}."

@@ -119,8 +119,10 @@ def test_too_little_memory_names_a_remedy():
 
 
 def test_a_tensor_cannot_drift_from_its_laid_out_copy():
-    tensor, x = quantize(gaussian(4, 9), "piq3"), gaussian(9)
+    codes, x = np.ones((4, 9), np.int8), gaussian(9)
+    tensor = QuantizedTensor("piq3", codes, np.ones((4, 1)))
     before = tensor.matvec(x)
+    codes[:] = 0
     for array in (tensor.codes, tensor.scales):
         with pytest.raises(ValueError, match="read-only"):
             array[0, 0] = 1
@@ -160,6 +162,7 @@ def test_the_vnni_kernels_with_their_instruction_written_in_c(lanes, monkeypatch
     ("options", "cause"),
     [
         ({"backend": "natve"}, "Did you mean native"),
+        ({"backend": "scalar:avx2"}, "Choose from scalar"),
         ({"backend": "native:sse"}, "no kernels 'sse'"),
         ({"threads": 0}, "1 to 255"),
         ({"threads": 1.5}, "1 to 255"),
