@@ -172,13 +172,14 @@ INLINE void sum_strip(row_doubles totals[BATCH][STRIP], variant v, const piq_pro
     const int32_t *block_sums = product->inputs->block_sums + first_vector * (stride / PIQ_BLOCK);
     const int32_t offset = matrix->offset + (is_signed(v) ? 2 * SIGNED_BIAS : 0);
     const bool in_runs = quads_per_widening(v) >= (int)(RUN_CHUNKS * CHUNK_QUADS);
+    const uint32_t least_for_a_run = in_runs ? RUN_CHUNKS : UINT32_MAX;
 
     for (uint32_t left = piq_ceil_div(matrix->columns, PIQ_CHUNK_COLUMNS); left; block_sums++) {
         uint32_t chunks = piq_min(left, PIQ_BLOCK_CHUNKS);
         strip_sums sums = {0};
         left -= chunks;
         /* Whole runs are written out, since the loop's own work shows at 2 and 3 bits. */
-        ROLLED for (; in_runs && chunks >= RUN_CHUNKS; chunks -= RUN_CHUNKS) {
+        ROLLED for (; chunks >= least_for_a_run; chunks -= RUN_CHUNKS) {
             UNROLLED for (uint32_t i = 0; i < RUN_CHUNKS; i++)
                 take_chunk(&sums, v, &at, matrix->levels);
             widen_partials(&sums, v);
