@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from piq_hw.cost.boards import choose_design, word_supply
 from piq_hw.cost.cpu import estimate_on_cpu
 from piq_hw.cost.estimate import Estimate
@@ -21,6 +23,7 @@ from piq_hw.inference.cache import CACHE_FORMATS
 from piq_hw.loading import Model
 from piq_hw.models import Matrix, open_model
 from piq_hw.piqfile.layout import StoredTensor
+from piq_hw.simulators.cases import random_weights
 from piq_hw.targets.loading import TargetLike, load_fpga_target, load_target
 from piq_hw.targets.schema import CpuTarget
 from piq_hw.tensor import QuantizedTensor
@@ -143,10 +146,6 @@ def _main_format(matrices: tuple[Matrix, ...]) -> Format:
 
 
 def _random_rows(matrix: Matrix, seed: int, name: str, start: int, stop: int) -> QuantizedTensor:
-    import numpy as np
-
-    from piq_hw.simulators.cases import random_weights
-
     random = np.random.default_rng([seed, start])
     return QuantizedTensor(
         matrix.format, *random_weights(random, matrix.format, stop - start, matrix.columns)

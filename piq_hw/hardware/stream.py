@@ -1,6 +1,6 @@
 """The host's side of the engine's streams: ordering its inputs and reading its sums."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
@@ -102,9 +102,7 @@ def _panels(job: Job, codes: Codes, scales: Scales, bundles: int) -> Bytes:
 
 def _code_words(job: Job, codes: Codes) -> Bytes:
     """[sets, slices, tiles, tile] to [sets, tiles, planes, word bytes]."""
-    encode: Callable[[Job, Codes], Bytes] = (
-        _bit_words if job.design.digits.only_odd else _trit_words
-    )
+    encode = _bit_words if job.design.digits.only_odd else _trit_words
     return encode(job, np.ascontiguousarray(codes.transpose(0, 2, 1, 3)))
 
 

@@ -1,9 +1,7 @@
 import ctypes
 import json
-import os
 import random
 from functools import cache
-from pathlib import Path
 
 import pytest
 from tokenizers import Tokenizer
@@ -20,17 +18,12 @@ from piq_hw.inference.text import TextCodec
 from tests.inference.models import CONFIGS, random_checkpoint
 from tests.runtime import tokenizer_kinds as kinds
 from tests.runtime.tokenizer_kinds import awkward_texts, edited, in_c, small
+from tests.samples import public_data
 
 
 @cache
 def both(kind):
     return in_c(small(kind), spare_tokens=3), TextCodec(small(kind))
-
-
-def shared_file(name):
-    if not (folder := os.environ.get("PIQ_HW_TEST_DATA")):
-        pytest.skip("PIQ_HW_TEST_DATA is not set")
-    return Path(folder, name)
 
 
 def assert_agreement(ours, theirs, texts):
@@ -68,13 +61,13 @@ def test_each_token_decodes_alike(kind):
 )
 def test_real_tokenizers_agree_with_the_library(name):
     if name == "stories260K":
-        described = convert_tokenizer(shared_file("tok512.bin"), 512)
+        described = convert_tokenizer(public_data("tok512.bin"), 512)
     else:
         described = open_checkpoint(name).tokenizer()
     ours, theirs = in_c(described), TextCodec(described)
     assert_agreement(ours, theirs, awkward_texts(3000))
     assert_same_pieces(ours, theirs)
-    assert_agreement(ours, theirs, [shared_file("wikitext2-test.txt").read_text(encoding="utf-8")])
+    assert_agreement(ours, theirs, [public_data("wikitext2-test.txt").read_text(encoding="utf-8")])
 
 
 @pytest.mark.slow
