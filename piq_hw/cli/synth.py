@@ -22,12 +22,16 @@ _RESOURCES = {
 @_design.target
 @_design.sizes
 @click.option("--no-dsp", is_flag=True, help="Forbid DSP blocks.")
+@click.option("--route", is_flag=True, help="Place and route it too, which takes minutes.")
+@click.option("--seed", type=click.IntRange(0, 1 << 30), default=0, help="Seed of the placer.")
 @_options.as_json
 def command(
     weight_format: str,
     family: str | None,
     target: str | None,
     no_dsp: bool,
+    route: bool,
+    seed: int,
     as_json: bool,
     **sizes: Any,
 ) -> None:
@@ -45,7 +49,7 @@ def command(
     design = choose_design(weight_format, target=target, **sizes)
     with progress_bar() as progress:
         progress("Synthesizing, once for each design", 0, 0)
-        result = synth(design, family=family, target=target, dsp=not no_dsp)
+        result = synth(design, family=family, target=target, dsp=not no_dsp, route=route, seed=seed)
     if as_json:
         print_json(asdict(result))
         return
@@ -62,5 +66,9 @@ def command(
         )
         rows.append(row[: len(headings)])
     print_table(headings, rows)
+    if route:
+        click.echo(f"\nRouted by nextpnr on the {result.part}: {result.fmax_mhz:.1f} MHz.")
+        click.echo(f"The critical path is in {result.log}")
+        return
     verdict = (" It fits the part." if result.fits else " It does not fit the part.") * bool(target)
     click.echo(f"\nSynthesized by Yosys for {result.family}, not routed.{verdict}")
