@@ -82,7 +82,7 @@ class Simulator:
             job.sum_beats,
             supply.latency,
             *supply.cycles_per_word.as_integer_ratio(),
-            supply.arrival(job.weight_words) + slowest + 1000,
+            int(supply.arrival(job.weight_words)) + slowest + 1000,
         )
         with suppress(BrokenPipeError):
             into.write(request + activations.tobytes())

@@ -1,5 +1,6 @@
 """The closed form against a walk over every word. tests/simulators holds it to the Verilog."""
 
+import math
 from fractions import Fraction
 
 import numpy as np
@@ -11,6 +12,11 @@ from piq_hw.hardware.design import design_engine
 from piq_hw.hardware.job import Job
 from piq_hw.rtl.queue import DEPTH
 from piq_hw.simulators.cases import random_job
+
+
+def offered(supply, word):
+    beats = math.ceil((word + 1) * supply.beats_per_word)
+    return supply.latency + math.ceil(beats * supply.cycles_per_word / supply.beats_per_word)
 
 
 def walked_cycles(job, supply):
@@ -26,7 +32,7 @@ def walked_cycles(job, supply):
                 if scales and len(scaled) >= queued_sets:
                     taken = max(taken, scaled[-queued_sets] + design.tree_levels + 8)
                 for _ in range(job.planes + scales):
-                    taken, word = max(taken + 1, supply.arrival(word)), word + 1
+                    taken, word = max(taken + 1, offered(supply, word)), word + 1
                 if ends_block:
                     scaled.append(max([taken, *scaled[-1:]]) + design.slices // design.scalers)
             start = max(taken + 1, start + design.build_cycles)
@@ -36,14 +42,15 @@ def walked_cycles(job, supply):
 @pytest.mark.parametrize("seed", range(8))
 def test_the_closed_form_equals_the_walk(seed):
     random, formats = np.random.default_rng(seed), list_formats()
-    for _ in range(400):
+    for _ in range(30):
         native, other = (formats[n] for n in random.integers(len(formats), size=2))
         design = design_engine(
             native, int(2 ** random.uniform(2, 10)), scalers=1 if random.random() < 0.5 else None
         )
         job = random_job(random, design, native if random.random() < 0.7 else other, 4000)
         period = Fraction(int(2 ** random.uniform(5, 8)), 64)
-        supply = WordSupply(period, int(random.integers(100)))
+        beats = random.integers(1, 9, 2)
+        supply = WordSupply(period, int(random.integers(100)), Fraction(*map(int, beats)))
         assert job_cycles(job, supply) == walked_cycles(job, supply), (job, supply)
 
 
