@@ -32,7 +32,9 @@ typedef enum {
     PIQ_ERROR_ARITHMETIC,
     PIQ_ERROR_NOT_FINITE,
     PIQ_ERROR_STORAGE,
-    PIQ_ERROR_ACCELERATOR
+    PIQ_ERROR_ACCELERATOR,
+    PIQ_ERROR_BUFFER,
+    PIQ_ERROR_STOPPED
 } piq_status;
 
 /* One line that names the cause. */
@@ -40,29 +42,57 @@ const char *piq_status_text(piq_status status);
 
 /* ---- Models ---- */
 
-/* The matrices of an image that is not all in memory. */
+#define PIQ_NO_PAGE UINT32_MAX
+
+/* Reads the pages of an image that is not all in memory. It serves one caller at a time. */
 typedef struct {
-    /* Those bytes of the image, aligned to 4 and valid until the next call; or NULL. */
-    const void *(*fetch)(void *user, uint64_t offset, size_t bytes);
-    /* The most that one call may ask for. It must hold 16 rows of any matrix. */
-    size_t window_bytes;
+    /* Begins to read those bytes of the image; it may also read them all. `wait` follows, on the
+     * same thread, before the next read and before the runtime returns. */
+    void (*start)(void *user, uint64_t offset, void *buffer, size_t bytes);
+    /* Returns when that read has ended: the bytes that came, or -1 if it failed. */
+    ptrdiff_t (*wait)(void *user);
+    /* Optional: zlib's CRC-32, from a ROM or from hardware. */
+    uint32_t (*crc32)(void *user, const void *data, size_t bytes);
     void *user;
-} piq_storage;
+    /* Each is aligned to 4 and holds a page. One is read while the other is used. */
+    void *buffers[2];
+    size_t buffer_bytes;
+    /* For piq_pin, else NULL: room for a pointer to each page. */
+    const void **pinned;
+
+    /* After PIQ_ERROR_STORAGE, _TRUNCATED or _CHECKSUM, the page at fault, or PIQ_NO_PAGE. */
+    uint32_t failed_page;
+    struct {
+        uint32_t reading, spare, next, end;
+    } state; /* the runtime's own */
+} piq_pager;
 
 /* Filled by piq_open, and read-only after that. Any number of sessions may share it. */
 typedef struct {
-    uint32_t vocabulary, max_context;
+    uint32_t vocabulary, max_context, pages;
     const uint8_t *image;
     const uint8_t *tokenizer; /* NULL if the image has none */
-    piq_storage storage;
+    piq_pager *pager;
 } piq_model;
 
-/* The size of an image's first part, which must stay in memory, from its first 256 bytes. */
-piq_status piq_resident_bytes(const void *image, size_t bytes, size_t *resident);
+typedef struct {
+    size_t resident_bytes; /* the image's first part, which must stay in memory */
+    size_t page_bytes;     /* the largest page */
+    uint32_t pages;
+    uint32_t checksum; /* of the resident part and so of every page: it names the image */
+} piq_sizes;
+
+/* From an image's first 256 bytes. */
+piq_status piq_measure(const void *image, size_t bytes, piq_sizes *sizes);
 
 /* Checks all of an image, which must be aligned to 4 (64 is faster) and outlive the model.
- * With `storage`, `image` need only hold the resident part. */
-piq_status piq_open(piq_model *model, const void *image, size_t bytes, const piq_storage *storage);
+ * With a pager, which must outlive it too, `image` need only hold the resident part, and each page
+ * is checked whenever it is read. */
+piq_status piq_open(piq_model *model, const void *image, size_t bytes, piq_pager *pager);
+
+/* Reads and checks a page now, into memory aligned to 4 where it is used from then on. */
+size_t piq_pin_bytes(const piq_model *model, uint32_t page);
+piq_status piq_pin(const piq_model *model, uint32_t page, void *memory, size_t bytes);
 
 /* ---- Sessions ---- */
 
@@ -74,6 +104,7 @@ typedef struct {
     void (*run)(void *user, uint32_t count, piq_task *task, void *job, uint32_t tasks);
     uint32_t count;
     void *user;
+    uint32_t least_weights; /* that are worth a task of their own; default 32,768 */
 } piq_threads;
 
 /* Weight products done elsewhere. */
@@ -86,6 +117,12 @@ typedef struct {
 
 typedef enum { PIQ_CACHE_FLOAT32, PIQ_CACHE_INT8 } piq_cache;
 
+typedef struct {
+    /* Runs on the caller's thread after each page. False gives PIQ_ERROR_STOPPED. */
+    bool (*call)(void *user);
+    void *user;
+} piq_yield;
+
 /* Zero is a default for every field. */
 typedef struct {
     uint32_t context; /* tokens; the default is 512 or the model's most */
@@ -94,6 +131,11 @@ typedef struct {
     const char *kernels; /* a name from piq_kernels; the default is the fastest */
     piq_threads threads;
     piq_accelerator accelerator;
+    piq_yield yield;
+    /* A second block, for slower memory: it takes the cache, the logits and the float vectors out
+     * of the arena. Like the arena, it may have any alignment and contents. */
+    void *bulk;
+    size_t bulk_bytes;
 } piq_options;
 
 /* The names of the kernels that this CPU runs, the fastest first; NULL past the last. */
@@ -102,6 +144,8 @@ const char *piq_kernels(uint32_t index);
 /* One sequence and its key-value cache. It lives in its arena, and needs no closing. */
 typedef struct piq_session piq_session;
 
+/* The size that `options.bulk` needs. The arena's depends on whether that is set. */
+piq_status piq_bulk_bytes(const piq_model *model, const piq_options *options, size_t *bytes);
 piq_status piq_arena_bytes(const piq_model *model, const piq_options *options, size_t *bytes);
 
 /* `options` may be NULL. The arena may have any alignment and contents. */

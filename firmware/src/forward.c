@@ -40,26 +40,53 @@ static void find_turns(float *turns, const uint32_t *steps, uint32_t half, uint3
     }
 }
 
-static piq_status embed(const batch *b, uint32_t index, uint32_t token) {
+/* Each page of the embedding is taken once, for all the tokens that it holds. */
+static piq_status look_up_tokens(const batch *b, const uint32_t *tokens) {
+    const piq_model *model = &b->session->model;
+    const piq_tensor *table = &piq_tensors(model)[PIQ_MODEL_EMBEDDING];
+    for (uint32_t i = 0; i < b->tokens; i++) {
+        const uint32_t index = tokens[i] / table->page_rows;
+        const uint8_t *page;
+        uint32_t other = 0;
+        while (tokens[other] / table->page_rows != index) other++;
+        if (other < i) continue;
+        PIQ_TRY(piq_take_page(model, table->data + index, &page));
+        for (; other < b->tokens; other++) {
+            if (tokens[other] / table->page_rows != index) continue;
+            const uint32_t row = tokens[other] % table->page_rows;
+            b->session->kernels->look_up(b->session->state + (size_t)other * table->columns, table,
+                                         page + (size_t)(row / PIQ_GROUP_ROWS) *
+                                                    piq_group_bytes(table),
+                                         row % PIQ_GROUP_ROWS);
+        }
+        PIQ_TRY(piq_yield_now(b->session));
+    }
+    return PIQ_OK;
+}
+
+static piq_status embed(const batch *b, const uint32_t *tokens) {
     const piq_model *model = &b->session->model;
     const piq_kernel_set *kernels = b->session->kernels;
     const piq_tensor *table = &piq_tensors(model)[PIQ_MODEL_EMBEDDING];
     const piq_tensor *positions = &piq_tensors(model)[PIQ_MODEL_POSITIONS];
-    const uint32_t width = b->header->width, head_width = b->header->head_width,
-                   position = b->position + index;
-    float *x = b->session->state + (size_t)index * width;
-
-    const uint8_t *group = piq_fetch_groups(model, table, token / PIQ_GROUP_ROWS, 1);
-    if (!group) return PIQ_ERROR_STORAGE;
-    kernels->look_up(x, table, group, token % PIQ_GROUP_ROWS);
-    if (table->hadamard) kernels->hadamard(x, width);
-    if (table->gain) kernels->times(x, x, piq_line(model, table->gain), width);
-    if (positions->bits)
-        kernels->add(x, (const float *)piq_line(model, positions->data) + (size_t)position * width,
-                     width);
-    if (b->header->rotary)
-        find_turns(b->session->turns + (size_t)index * head_width,
-                   piq_line(model, b->header->rotary), head_width / 2, position);
+    const uint32_t width = b->header->width, head_width = b->header->head_width;
+    const uint8_t *page = NULL;
+    PIQ_TRY(look_up_tokens(b, tokens));
+    for (uint32_t index = 0, position = b->position; index < b->tokens; index++, position++) {
+        float *x = b->session->state + (size_t)index * width;
+        if (table->hadamard) kernels->hadamard(x, width);
+        if (table->gain) kernels->times(x, x, piq_line(model, table->gain), width);
+        if (positions->bits) {
+            const size_t row = position % positions->page_rows;
+            if (!page || !row)
+                PIQ_TRY(
+                    piq_take_page(model, positions->data + position / positions->page_rows, &page));
+            kernels->add(x, (const float *)(const void *)page + row * width, width);
+        }
+        if (b->header->rotary)
+            find_turns(b->session->turns + (size_t)index * head_width,
+                       piq_line(model, b->header->rotary), head_width / 2, position);
+    }
     return PIQ_OK;
 }
 
@@ -203,6 +230,21 @@ static piq_status run_head(const batch *b, float *logits, uint32_t outputs) {
     return PIQ_OK;
 }
 
+static piq_status run_products(batch *b, float *logits, uint32_t outputs) {
+    for (b->layer = 0; b->layer < b->header->layers; b->layer++) PIQ_TRY(run_layer(b));
+    return outputs ? run_head(b, logits, outputs) : PIQ_OK;
+}
+
+/* One pass over the pages. The head's come last, and are read only for `outputs`. */
+static piq_status run_batch(batch *b, const uint32_t *tokens, float *logits, uint32_t outputs) {
+    const piq_model *model = &b->session->model;
+    PIQ_TRY(embed(b, tokens));
+    piq_read_ahead_to(model, outputs ? model->pages : piq_tensors(model)[PIQ_MODEL_HEAD].data);
+    const piq_status status = run_products(b, logits, outputs);
+    piq_read_ahead_to(model, 0);
+    return status;
+}
+
 piq_status piq_feed(piq_session *session, const uint32_t *tokens, size_t count, float *logits,
                     size_t outputs) {
     if (!session || (count && !tokens) || (outputs && !logits) || outputs > count)
@@ -217,12 +259,9 @@ piq_status piq_feed(piq_session *session, const uint32_t *tokens, size_t count, 
     for (uint32_t left = (uint32_t)count; left; tokens += b.tokens, b.position += b.tokens) {
         b.tokens = piq_min(left, session->options.batch);
         left -= b.tokens;
-        for (uint32_t i = 0; i < b.tokens; i++) PIQ_TRY(embed(&b, i, tokens[i]));
-        for (b.layer = 0; b.layer < b.header->layers; b.layer++) PIQ_TRY(run_layer(&b));
-        if (outputs > left) {
-            const uint32_t own = piq_min(b.tokens, (uint32_t)outputs - left);
-            PIQ_TRY(run_head(&b, logits + (outputs - left - own) * b.header->vocabulary, own));
-        }
+        const uint32_t own = outputs > left ? piq_min(b.tokens, (uint32_t)outputs - left) : 0;
+        float *place = own ? logits + (outputs - left - own) * b.header->vocabulary : NULL;
+        PIQ_TRY(run_batch(&b, tokens, place, own));
     }
     session->position = b.position;
     return PIQ_OK;

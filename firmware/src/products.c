@@ -1,9 +1,8 @@
-/* Weight products: shared among threads, fetched through a window, or left to an accelerator. */
+/* Weight products: shared among threads, page by page, or left to an accelerator. */
 #include "session.h"
 
-/* Less work than this, in weights times vectors, is not worth waking a thread for. */
-#define TASK_WEIGHTS (1u << 15)
-/* Up to this much, each thread takes one share. Above it, shares let quick threads take more. */
+/* Up to this many weights times vectors, each thread takes one share. Above it, shares let quick
+ * threads take more. */
 #define SHARE_WEIGHTS (1u << 21)
 
 void piq_round_input(piq_session *session, uint32_t vector, const float *x, const piq_tensor *norm,
@@ -64,18 +63,21 @@ static void multiply_share(void *job, uint32_t index, uint32_t thread) {
     }
 }
 
-static void run_pieces(const piq_session *session, shared_product *shared) {
+static piq_status run_pieces(const piq_session *session, shared_product *shared) {
     const piq_product *product = &shared->pieces[0].product;
     const uint32_t threads = session->options.threads.count;
     const uint64_t work =
         (uint64_t)shared->groups * PIQ_GROUP_ROWS * product->matrix->columns * product->vectors;
     const uint64_t rounds = 1 + work / SHARE_WEIGHTS / threads;
-    const uint64_t wanted = threads == 1 ? 1
-                            : rounds > 1 ? rounds * threads
-                                         : piq_min(threads, 1 + (uint32_t)work / TASK_WEIGHTS / 2);
+    const uint64_t wanted =
+        threads == 1 ? 1
+        : rounds > 1
+            ? rounds * threads
+            : piq_min(threads, 1 + (uint32_t)work / session->options.threads.least_weights / 2);
     shared->tasks = wanted < shared->groups ? (uint32_t)wanted : shared->groups;
     piq_share(session, multiply_share, shared, shared->tasks);
     shared->piece_count = shared->groups = 0;
+    return piq_yield_now(session);
 }
 
 static piq_status accelerate(const piq_session *session, const piq_product *product) {
@@ -110,22 +112,22 @@ piq_status piq_multiply_rounded(piq_session *session, const piq_tensor *matrices
         product.bias = piq_line(model, matrix->bias);
         if (session->options.accelerator.multiply) {
             PIQ_TRY(accelerate(session, &product));
+            PIQ_TRY(piq_yield_now(session));
             continue;
         }
-        const uint32_t groups = piq_groups(matrix), window = piq_window_groups(model, matrix);
-        for (uint32_t first = 0; first < groups; first += window) {
-            const uint32_t piece = shared.piece_count++, size = piq_min(window, groups - first);
+        const uint32_t pages = piq_page_count(matrix);
+        for (uint32_t index = 0; index < pages; index++) {
+            const uint32_t piece = shared.piece_count++;
+            const uint32_t groups = piq_ceil_div(piq_rows_of_page(matrix, index), PIQ_GROUP_ROWS);
             shared.pieces[piece].product = product;
-            shared.pieces[piece].first = first;
-            shared.pieces[piece].count = size;
-            shared.pieces[piece].data = piq_fetch_groups(model, matrix, first, size);
-            shared.groups += size;
-            if (!shared.pieces[piece].data) return PIQ_ERROR_STORAGE;
-            if (model->storage.fetch) run_pieces(session, &shared);
+            shared.pieces[piece].first = index * (matrix->page_rows / PIQ_GROUP_ROWS);
+            shared.pieces[piece].count = groups;
+            shared.groups += groups;
+            PIQ_TRY(piq_take_page(model, matrix->data + index, &shared.pieces[piece].data));
+            if (model->pager || pages > 1) PIQ_TRY(run_pieces(session, &shared));
         }
     }
-    if (shared.piece_count) run_pieces(session, &shared);
-    return PIQ_OK;
+    return shared.piece_count ? run_pieces(session, &shared) : PIQ_OK;
 }
 
 piq_status piq_multiply(piq_session *session, uint32_t tensor, const float *x, float *y) {
@@ -134,5 +136,9 @@ piq_status piq_multiply(piq_session *session, uint32_t tensor, const float *x, f
     const piq_tensor *matrix = &piq_tensors(&session->model)[tensor];
     if (!piq_is_matrix(matrix)) return PIQ_ERROR_ARGUMENT;
     piq_round_input(session, 0, x, NULL, matrix, 0);
-    return piq_multiply_rounded(session, matrix, 1, (piq_product){.vectors = 1, .outputs = y});
+    piq_read_ahead_to(&session->model, matrix->data + piq_page_count(matrix));
+    const piq_status status =
+        piq_multiply_rounded(session, matrix, 1, (piq_product){.vectors = 1, .outputs = y});
+    piq_read_ahead_to(&session->model, 0);
+    return status;
 }

@@ -4,6 +4,7 @@
 enum {
     DEFAULT_CONTEXT = 512,
     DEFAULT_BATCH = 32,
+    DEFAULT_LEAST_WEIGHTS = 1 << 15,
     MAX_CONTEXT = 1 << 24,
     MAX_BATCH = 4096,
     MAX_THREADS = 255
@@ -34,9 +35,13 @@ static piq_status fill_defaults(piq_session *session, const piq_model *model,
     options->batch =
         piq_max(1, piq_min(options->batch ? options->batch : DEFAULT_BATCH, options->context));
     if (!options->threads.run || !options->threads.count) options->threads.count = 1;
+    if (!options->threads.least_weights) options->threads.least_weights = DEFAULT_LEAST_WEIGHTS;
     if (options->batch > MAX_BATCH || options->threads.count > MAX_THREADS ||
         (options->cache != PIQ_CACHE_FLOAT32 && options->cache != PIQ_CACHE_INT8))
         return PIQ_ERROR_ARGUMENT;
+    for (uint32_t i = 0; !options->accelerator.multiply && i < piq_header_of(model)->tensors; i++)
+        if (piq_is_matrix(&piq_tensors(model)[i]) && !piq_tensors(model)[i].page_rows)
+            return PIQ_ERROR_ACCELERATOR;
     session->kernels = piq_find_kernels(options->kernels);
     return session->kernels ? PIQ_OK : PIQ_ERROR_KERNELS;
 }
@@ -49,7 +54,8 @@ static uint32_t longest_row(const piq_model *model) {
     return longest;
 }
 
-static void lay_out(piq_session *s, arena *from) {
+/* `bulk` takes what is large, and what the products' inner loops never touch. */
+static void lay_out(piq_session *s, arena *from, arena *bulk) {
     const piq_header *header = piq_header_of(&s->model);
     const uint64_t batch = s->options.batch;
     const uint32_t context = s->options.context;
@@ -64,31 +70,47 @@ static void lay_out(piq_session *s, arena *from) {
 
     const uint32_t projections = (header->heads + 2 * header->kv_heads) * header->head_width;
     s->projected_stride = piq_round_up(piq_max(projections, 2 * header->hidden), PIQ_TILE);
-    s->state = take(from, batch * header->width, sizeof(float));
-    s->projected = take(from, batch * s->projected_stride, sizeof(float));
-    s->mixed = take(from, batch * header->heads * header->head_width, sizeof(float));
-    s->turns = take(from, batch * header->head_width, sizeof(float));
+    s->state = take(bulk, batch * header->width, sizeof(float));
+    s->projected = take(bulk, batch * s->projected_stride, sizeof(float));
+    s->mixed = take(bulk, batch * header->heads * header->head_width, sizeof(float));
+    s->turns = take(bulk, batch * header->head_width, sizeof(float));
     if (s->model.tokenizer) {
         const size_t encoding =
             piq_encode_scratch_bytes(&s->model, (size_t)context * TEXT_BYTES_PER_TOKEN);
         const size_t logits = header->vocabulary * sizeof(float);
         s->logits_bytes = encoding > logits ? encoding : logits;
-        s->logits = take(from, s->logits_bytes, 1);
-        s->prompt = take(from, context, sizeof(uint32_t));
+        s->logits = take(bulk, s->logits_bytes, 1);
+        s->prompt = take(bulk, context, sizeof(uint32_t));
     }
     const uint64_t each = piq_head_cache_bytes(header, &s->options);
     s->head_cache_bytes = (size_t)each;
-    s->cache = take(from, each * header->layers * header->kv_heads, 1);
+    s->cache = take(bulk, each * header->layers * header->kv_heads, 1);
+}
+
+static piq_status measure(const piq_model *model, const piq_options *options, bool of_bulk,
+                          size_t *bytes) {
+    piq_session session;
+    arena own = {NULL, PIQ_LINE_BYTES - 1}, bulk = own;
+    if (!bytes) return PIQ_ERROR_ARGUMENT;
+    PIQ_TRY(fill_defaults(&session, model, options));
+    lay_out(&session, &own, of_bulk || session.options.bulk ? &bulk : &own);
+    const uint64_t used = of_bulk ? bulk.used : own.used;
+    *bytes = (size_t)used;
+    return *bytes == used ? PIQ_OK : PIQ_ERROR_ARENA;
 }
 
 piq_status piq_arena_bytes(const piq_model *model, const piq_options *options, size_t *bytes) {
-    piq_session session;
-    arena measured = {NULL, PIQ_LINE_BYTES - 1};
-    if (!bytes) return PIQ_ERROR_ARGUMENT;
-    PIQ_TRY(fill_defaults(&session, model, options));
-    lay_out(&session, &measured);
-    *bytes = (size_t)measured.used;
-    return *bytes == measured.used ? PIQ_OK : PIQ_ERROR_ARENA;
+    return measure(model, options, false, bytes);
+}
+
+piq_status piq_bulk_bytes(const piq_model *model, const piq_options *options, size_t *bytes) {
+    return measure(model, options, true, bytes);
+}
+
+/* Attention reads whole tiles, also their lanes that nothing has written yet. */
+static arena cleared(void *memory, size_t bytes) {
+    piq_fill(memory, 0, bytes);
+    return (arena){(uint8_t *)memory + (0 - (uintptr_t)memory) % PIQ_LINE_BYTES, 0};
 }
 
 /* Whether this build and this thread round each operation and keep subnormals. */
@@ -100,17 +122,18 @@ static bool arithmetic_is_plain(void) {
 
 piq_status piq_start(piq_session **session, const piq_model *model, const piq_options *options,
                      void *memory, size_t bytes) {
-    size_t needed;
+    size_t needed, bulk_needed = 0;
+    const bool split = options && options->bulk;
     if (!session) return PIQ_ERROR_ARGUMENT;
     PIQ_TRY(piq_arena_bytes(model, options, &needed));
-    if (!memory || bytes < needed) return PIQ_ERROR_ARENA;
+    if (split) PIQ_TRY(piq_bulk_bytes(model, options, &bulk_needed));
+    if (!memory || bytes < needed || (split && options->bulk_bytes < bulk_needed))
+        return PIQ_ERROR_ARENA;
     if (!arithmetic_is_plain()) return PIQ_ERROR_ARITHMETIC;
-    arena from = {(uint8_t *)memory + (0 - (uintptr_t)memory) % PIQ_LINE_BYTES, 0};
-    piq_session *started = (piq_session *)(void *)from.base;
-    /* Attention reads whole tiles, also their lanes that nothing has written yet. */
-    piq_fill(memory, 0, needed);
+    arena own = cleared(memory, needed), bulk = split ? cleared(options->bulk, bulk_needed) : own;
+    piq_session *started = (piq_session *)(void *)own.base;
     PIQ_TRY(fill_defaults(started, model, options));
-    lay_out(started, &from);
+    lay_out(started, &own, split ? &bulk : &own);
     *session = started;
     return PIQ_OK;
 }

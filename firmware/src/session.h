@@ -38,6 +38,11 @@ struct piq_session {
 /* Runs tasks on the session's threads, or here. */
 void piq_share(const piq_session *session, piq_task *task, void *job, uint32_t tasks);
 
+static inline piq_status piq_yield_now(const piq_session *session) {
+    const piq_yield *yield = &session->options.yield;
+    return !yield->call || yield->call(yield->user) ? PIQ_OK : PIQ_ERROR_STOPPED;
+}
+
 static inline float *piq_scratch(const piq_session *session, uint32_t thread) {
     return session->scratch + (size_t)thread * session->scratch_stride;
 }

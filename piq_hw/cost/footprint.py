@@ -28,7 +28,7 @@ def image_bytes(tensors: Sequence[StoredTensor]) -> int:
     for tensor in tensors:
         shape = tensor.spec.shape
         size += matrix_bytes(tensor.format, *shape) if tensor.format else 4 * prod(shape)
-        size += 4 * shape[-1] * tensor.gain
+        size += 4 * shape[-1] * (tensor.gain and not tensor.spec.reads_like)
     return size
 
 

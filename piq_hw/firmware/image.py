@@ -16,11 +16,16 @@ IMAGE_NAME = "model.piqi"
 _ZEROS_BYTES = 1 << 20
 
 
-def plan_device_image(file: PiqFile) -> ImagePlan:
+def plan_device_image(
+    file: PiqFile, *, page_bytes: int | None = None, accelerated: bool = False
+) -> ImagePlan:
     """With the tokenizer and the stop tokens, so that a device needs nothing else."""
     vocabulary = file.whole_model().vocabulary
     open_codec(file)  # Refuses a file without a tokenizer.
-    return plan_image(file, tokenizer_tables(file.file(TOKENIZER), vocabulary), stop_tokens(file))
+    tables = tokenizer_tables(file.file(TOKENIZER), vocabulary)
+    return plan_image(
+        file, tables, stop_tokens(file), page_bytes=page_bytes, accelerated=accelerated
+    )
 
 
 def write_image(file: PiqFile, plan: ImagePlan, path: Path) -> None:

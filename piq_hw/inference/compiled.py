@@ -1,19 +1,22 @@
 """Whole models in the C runtime."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from piq_hw.errors import InputError
+from piq_hw.families.architecture import Architecture
 from piq_hw.families.registry import EMBEDDING, FAMILIES, HEAD
 from piq_hw.inference.decoder import DecoderSettings
 from piq_hw.inference.transformer import Tokens
+from piq_hw.piqfile.layout import StoredTensor
 from piq_hw.piqfile.reader import PiqFile
 from piq_hw.reference.functions import Floats
 from piq_hw.runtime import layout
-from piq_hw.runtime.image import Entry, ImagePlan
+from piq_hw.runtime.image import Contents, Entry, ImagePlan
 from piq_hw.runtime.session import Session
 
 _BATCH = 64
@@ -30,23 +33,34 @@ _SHAPE = (
 
 
 def plan_image(
-    file: PiqFile, tokenizer: bytes | None = None, stop_tokens: Sequence[int] = ()
+    file: PiqFile,
+    tokenizer: bytes | None = None,
+    stop_tokens: Sequence[int] = (),
+    *,
+    page_bytes: int | None = None,
+    accelerated: bool = False,
 ) -> ImagePlan:
     """`tokenizer` is the C tokenizer's tables, which only a device needs."""
-    model = file.whole_model()
+    contents = image_contents(
+        file.whole_model(), file.stored, file.tensor, file.rotary_steps(), tokenizer, stop_tokens
+    )
+    return ImagePlan(*contents, page_bytes=page_bytes, accelerated=accelerated)
+
+
+def image_contents(
+    model: Architecture,
+    tensors: Mapping[str, StoredTensor],
+    read: Callable[[str], Any],
+    rotary_steps: NDArray[np.uint32] | None,
+    tokenizer: bytes | None = None,
+    stop_tokens: Sequence[int] = (),
+) -> Contents:
     if len(stop_tokens) > layout.MAX_STOP_TOKENS:
         raise InputError(
             f"{len(stop_tokens)} stop tokens; an image holds {layout.MAX_STOP_TOKENS}."
         )
 
-    def entry_of(name: str) -> Entry:
-        stored, bias = file.stored[name], f"{name}.bias"
-        read_bias = partial(file.tensor, bias) if bias in file.stored else None
-        return Entry(
-            stored.spec.shape, stored.format, partial(file.tensor, name), stored.gain, read_bias
-        )
-
-    entries = {name: entry_of(name) for name in file.stored if not name.endswith(".bias")}
+    entries = entries_of(tensors, read)
     if model.tied:
         # Last, so that a token reads the image from front to back.
         entries[HEAD] = entries.pop(EMBEDDING)
@@ -70,11 +84,29 @@ def plan_image(
         start if start is not None and 0 <= start < model.vocabulary else layout.NO_TOKEN
     )
     parts = {}
-    if (steps := file.rotary_steps()) is not None:
-        parts["rotary"] = steps.tobytes()
+    if rotary_steps is not None:
+        parts["rotary"] = rotary_steps.tobytes()
     if tokenizer:
         parts["tokenizer"], header["tokenizer_bytes"] = tokenizer, len(tokenizer)
-    return ImagePlan(slots, header, parts, order)
+    return Contents(slots, header, parts, order)
+
+
+def entries_of(tensors: Mapping[str, StoredTensor], read: Callable[[str], Any]) -> dict[str, Entry]:
+    """A bias is part of its tensor's entry."""
+    return {
+        name: Entry(
+            stored.spec.shape,
+            stored.format,
+            partial(read, name),
+            stored.gain,
+            partial(read, f"{name}.bias") if f"{name}.bias" in tensors else None,
+            input=stored.spec.input,
+            looked_up=name in (EMBEDDING, "positions"),
+            multiplied=stored.spec.role in ("block", "head"),
+        )
+        for name, stored in tensors.items()
+        if not name.endswith(".bias")
+    }
 
 
 class CompiledDecoder:

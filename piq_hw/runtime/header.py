@@ -37,6 +37,7 @@ def generated_header() -> str:
         _enum("OPERATION", layout.OPERATIONS),
         *_struct("piq_header", layout.HEADER),
         *_struct("piq_tensor", layout.TENSOR),
+        *_struct("piq_page", layout.PAGE),
         *_struct("piq_host_request", layout.REQUEST),
         "\n#endif\n",
     ]

@@ -1,17 +1,27 @@
 """Lays tensors out as the runtime's image, one at a time."""
 
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from itertools import groupby
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from piq_hw.errors import InputError
 from piq_hw.formats.catalogue import SCALE_BYTES, Format, block_count
 from piq_hw.reference.transform import InputTransform
 from piq_hw.runtime import layout
-from piq_hw.runtime.layout import CHUNK_COLUMNS, GROUP_ROWS, HEADER, LINE_BYTES, TENSOR
+from piq_hw.runtime.layout import (
+    CHUNK_COLUMNS,
+    GROUP_ROWS,
+    HEADER,
+    LINE_BYTES,
+    PAGE,
+    SECTOR_BYTES,
+    TENSOR,
+)
 from piq_hw.runtime.machines import NativeMachine
 
 Bytes = NDArray[np.uint8]
@@ -37,6 +47,41 @@ class Entry:
     read: Callable[[], Any]
     has_gain: bool = False
     read_bias: Callable[[], Any] | None = None
+    input: str = ""
+    """Matrices that name one input store one gain."""
+    looked_up: bool = False
+    """A token takes one row of it: the embedding, and the table of positions."""
+    multiplied: bool = True
+    """False for an embedding that is not also the head. An array never is."""
+
+    @property
+    def paged(self) -> bool:
+        return self.looked_up or self.format is not None
+
+    def unit(self) -> tuple[int, int]:
+        """The rows that no page may split, and their bytes."""
+        if self.format:
+            return GROUP_ROWS, matrix_bytes(self.format, GROUP_ROWS, self.shape[1])
+        return 1, 4 * self.shape[1]
+
+
+@dataclass(frozen=True)
+class Page:
+    entry: Entry
+    first_row: int
+    rows: int
+    offset: int
+    size: int
+    """With its padding, which is read and checked too."""
+
+
+class Contents(NamedTuple):
+    """The arguments of an `ImagePlan`, which do not depend on its pages' size."""
+
+    entries: Sequence[Entry | None]
+    header: Mapping[str, Any] | None = None
+    parts: Mapping[str, bytes] | None = None
+    order: Sequence[Entry] | None = None
 
 
 def stored_bits(format: Format) -> int:
@@ -49,8 +94,16 @@ def matrix_bytes(format: Format, rows: int, columns: int) -> int:
     return -(-rows // GROUP_ROWS) * (codes + block_count(columns) * GROUP_ROWS * SCALE_BYTES)
 
 
+def least_page_bytes(entries: Iterable[Entry | None]) -> int:
+    return _round_up(max(e.unit()[1] for e in entries if e and e.paged), SECTOR_BYTES)
+
+
 class ImagePlan:
-    """Where everything goes, from shapes alone. Matrices lie in `order`, if that is given."""
+    """Where everything goes, from shapes alone. Pages lie in `order`, if that is given.
+
+    Without `page_bytes`, each matrix is one page. With `accelerated`, only tensors that are looked
+    up have pages.
+    """
 
     def __init__(
         self,
@@ -58,30 +111,40 @@ class ImagePlan:
         header: Mapping[str, Any] | None = None,
         parts: Mapping[str, bytes] | None = None,
         order: Sequence[Entry] | None = None,
+        *,
+        page_bytes: int | None = None,
+        accelerated: bool = False,
     ) -> None:
-        self._entries, self._parts = entries, parts or {}
+        self.entries, self._parts = entries, parts or {}
         self._header = np.zeros((), HEADER)
         self._records = {entry: np.zeros((), TENSOR) for entry in order or entries if entry}
+        paged = [e for e in self._records if (e.looked_up if accelerated else e.paged)]
+        if page_bytes is not None and (
+            page_bytes % SECTOR_BYTES or page_bytes < least_page_bytes(paged)
+        ):
+            raise InputError(
+                f"pages of {page_bytes:,} bytes will not do. "
+                f"Give a multiple of {SECTOR_BYTES}, from {least_page_bytes(paged):,}."
+            )
+        for entry in paged:
+            self._records[entry]["page_rows"] = _page_rows(entry, page_bytes)
+        pages = sum(-(-e.shape[0] // int(self._records[e]["page_rows"])) for e in paged)
+
         self.size = HEADER.itemsize + len(entries) * TENSOR.itemsize
         fields = {"magic": layout.MAGIC, "version": layout.VERSION, "tensors": len(entries)}
+        fields |= {"pages": pages, "page_table": self._reserve(pages * PAGE.itemsize)}
         fields |= {name: self._reserve(len(data)) for name, data in self._parts.items()}
-        for entry, record in self._records.items():
-            rows, columns = (1, *entry.shape)[-2:]
-            record["rows"], record["columns"] = rows, columns
-            if entry.read_bias:
-                record["bias"] = self._reserve(4 * (rows if entry.format else columns))
-            if entry.has_gain:
-                record["gain"] = self._reserve(4 * columns)
-            if not entry.format:
-                record["bits"], record["data"] = (
-                    layout.FLOAT_BITS,
-                    self._reserve(4 * rows * columns),
-                )
-        fields["resident_lines"] = self.size // LINE_BYTES
-        for entry, record in self._records.items():
-            if entry.format:
-                record["data"] = self._reserve(matrix_bytes(entry.format, *entry.shape))
-        for name, value in {**fields, "lines": self.size // LINE_BYTES, **(header or {})}.items():
+        self._reserve_floats()
+        alignment = SECTOR_BYTES if page_bytes else LINE_BYTES
+        self.size = self.resident_bytes = _round_up(self.size, alignment)
+        self.pages: list[Page] = []
+        for entry in paged:
+            self._reserve_pages(entry, alignment)
+        self.page_bytes = max((page.size for page in self.pages), default=0)
+        """The largest."""
+        sizes = {"resident_": self.resident_bytes, "page_": self.page_bytes, "": self.size}
+        fields |= {f"{name}lines": size // LINE_BYTES for name, size in sizes.items()}
+        for name, value in {**fields, **(header or {})}.items():
             self._header[name] = value
 
     def write(self, image: Bytes, after_each: Callable[[], None] = lambda: None) -> None:
@@ -93,15 +156,23 @@ class ImagePlan:
         def put_floats(line: Any, values: Any) -> None:
             put(line, np.ascontiguousarray(values, "<f4").reshape(-1).view(np.uint8))
 
-        packer = NativeMachine()
+        packer, page_table = NativeMachine(), []
+        pages_of = {entry: list(own) for entry, own in groupby(self.pages, lambda p: p.entry)}
         for name, data in self._parts.items():
             put(self._header[name], np.frombuffer(data, np.uint8))
         for entry, record in self._records.items():
-            tensor = entry.read()
+            tensor, pages = entry.read(), pages_of.get(entry, [])
             if entry.format:
-                _pack(packer, tensor, record, image)
+                _describe(tensor, record)
+                _pack(packer, tensor, record, pages, image)
+            elif entry.looked_up:
+                for page in pages:
+                    put_floats(page.offset // LINE_BYTES, tensor[page.first_row :][: page.rows])
             else:
                 put_floats(record["data"], tensor)
+            for page in pages:
+                checksum = zlib.crc32(image[page.offset :][: page.size].data)
+                page_table.append((page.offset // LINE_BYTES, page.size // LINE_BYTES, checksum))
             if entry.has_gain:
                 put_floats(record["gain"], tensor.transform.gain)
             if entry.read_bias:
@@ -109,15 +180,53 @@ class ImagePlan:
             after_each()
 
         table = b"".join(
-            self._records[e].tobytes() if e else bytes(TENSOR.itemsize) for e in self._entries
+            self._records[e].tobytes() if e else bytes(TENSOR.itemsize) for e in self.entries
         )
         put(0, np.frombuffer(self._header.tobytes() + table, np.uint8))
+        put(self._header["page_table"], np.array(page_table, PAGE).view(np.uint8))
         seal(image)
 
     def _reserve(self, size: int) -> int:
         line = self.size // LINE_BYTES
-        self.size += size + -size % LINE_BYTES
+        self.size += _round_up(size, LINE_BYTES)
         return line
+
+    def _reserve_floats(self) -> None:
+        gains: dict[str | Entry, int] = {}
+        for entry, record in self._records.items():
+            rows, columns = (1, *entry.shape)[-2:]
+            record["rows"], record["columns"] = rows, columns
+            record["bits"] = stored_bits(entry.format) if entry.format else layout.FLOAT_BITS
+            if entry.read_bias:
+                record["bias"] = self._reserve(4 * (rows if entry.format else columns))
+            if entry.has_gain:
+                key = entry.input or entry
+                record["gain"] = gains[key] = gains.get(key) or self._reserve(4 * columns)
+            if not entry.paged:
+                record["data"] = self._reserve(4 * rows * columns)
+
+    def _reserve_pages(self, entry: Entry, alignment: int) -> None:
+        record, (unit, unit_bytes) = self._records[entry], entry.unit()
+        record["data"], page_rows = len(self.pages), int(record["page_rows"])
+        for first in range(0, entry.shape[0], page_rows):
+            rows = min(page_rows, entry.shape[0] - first)
+            # A look-up then reads as much whichever row it wants.
+            room = page_rows if entry.looked_up else rows
+            size = _round_up(-(-room // unit) * unit_bytes, alignment)
+            self.pages.append(Page(entry, first, rows, self.size, size))
+            self.size += size
+
+
+def _round_up(count: int, step: int) -> int:
+    return count + -count % step
+
+
+def _page_rows(entry: Entry, page_bytes: int | None) -> int:
+    """The fewest pages, as equal as they can be."""
+    unit, unit_bytes = entry.unit()
+    units = -(-entry.shape[0] // unit)
+    pages = -(-units // (page_bytes // unit_bytes)) if page_bytes else 1
+    return -(-units // pages) * unit
 
 
 def seal(image: Bytes) -> None:
@@ -129,23 +238,32 @@ def seal(image: Bytes) -> None:
     )
 
 
-def _pack(packer: NativeMachine, matrix: Matrix, record: NDArray[np.void], image: Bytes) -> None:
-    format = matrix.format
-    record["bits"] = bits = stored_bits(format)
+def _describe(matrix: Matrix, record: NDArray[np.void]) -> None:
+    format, bits = matrix.format, record["bits"]
     record["hadamard"], record["power"] = matrix.transform.hadamard, 2.0**matrix.exponent
     if format.codebook:
         record["has_levels"], record["levels"][: len(format.codebook)] = 1, format.codebook
     else:
         # Twice a level is twice the stored value less this. 8-bit codes are stored with their sign.
         record["offset"] = (0 if bits == 8 else -2 * format.code_min) - format.mid_rise
-    groups = image[int(record["data"]) * LINE_BYTES :][: matrix_bytes(format, *matrix.shape)]
+
+
+def _pack(
+    packer: NativeMachine,
+    matrix: Matrix,
+    record: NDArray[np.void],
+    pages: Sequence[Page],
+    image: Bytes,
+) -> None:
     packed, scales = np.ascontiguousarray(matrix.packed), np.ascontiguousarray(matrix.scales)
-    packer.call(
-        "pack",
-        tensor=record.ctypes.data,
-        input=packed.ctypes.data,
-        base_three=format.pack_codes > 1,
-        scales=scales.ctypes.data,
-        output=groups.ctypes.data,
-    )
-    record["checksum"] = zlib.crc32(groups.data)
+    part = record.copy()
+    for page in pages:
+        part["rows"] = page.rows
+        packer.call(
+            "pack",
+            tensor=part.ctypes.data,
+            input=packed[page.first_row :].ctypes.data,
+            base_three=matrix.format.pack_codes > 1,
+            scales=scales[page.first_row :].ctypes.data,
+            output=image[page.offset :].ctypes.data,
+        )

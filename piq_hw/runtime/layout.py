@@ -3,16 +3,20 @@
 `docs/runtime-image.md` describes the image. Offsets count lines of 64 bytes.
 """
 
+import zlib
+
 import numpy as np
 
 MAGIC = int.from_bytes(b"PIQI", "little")
-VERSION = 1
+VERSION = 2
 LINE_BYTES = 64
+SECTOR_BYTES = 512
 GROUP_ROWS = 16
 CHUNK_COLUMNS = 32
 FLOAT_BITS = 32
 MAX_STOP_TOKENS = 16
 NO_TOKEN = 0xFFFF_FFFF
+CRC_TABLE = tuple(zlib.crc32(bytes([byte]), 0xFFFF_FFFF) ^ 0xFFFF_FFFF for byte in range(256))
 
 ACTIVATIONS = ("silu", "gelu", "relu2")
 MODEL_SLOTS = ("embedding", "positions", "final_norm", "head")
@@ -45,18 +49,20 @@ HEADER = np.dtype(
         *_words("activation centred_norms rotary tokenizer tokenizer_bytes start_token"),
         ("norm_epsilon", "<f4"),
         ("stop_tokens", "<u4", MAX_STOP_TOKENS),
-        ("reserved", "<u4", 27),
+        *_words("pages page_table page_lines"),
+        ("reserved", "<u4", 24),
     ]
 )
 TENSOR = np.dtype(
     [
-        *_words("bits rows columns data checksum bias gain hadamard has_levels"),
+        *_words("bits rows columns data page_rows bias gain hadamard has_levels"),
         ("offset", "<i4"),
         ("power", "<f4"),
         ("reserved", "<u4"),
         ("levels", "i1", 16),
     ]
 )
+PAGE = np.dtype(_words("line lines checksum"))
 
 OPERATIONS = (
     "kernels",

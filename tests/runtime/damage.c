@@ -17,29 +17,16 @@ enum {
     MOST_ARENA = 1 << 24
 };
 
-static uint32_t crc32(const uint8_t *data, size_t bytes) {
-    static uint32_t table[256];
-    for (uint32_t byte = 0; !table[255]; byte++) {
-        table[byte] = byte;
-        for (int bit = 0; bit < 8; bit++)
-            table[byte] = table[byte] / 2 ^ table[byte] % 2 * 0xEDB88320u;
-    }
-    uint32_t crc = ~0u;
-    while (bytes--) crc = crc >> 8 ^ table[(uint8_t)(crc ^ *data++)];
-    return ~crc;
-}
-
 static void seal(uint8_t *image, size_t bytes) {
     piq_header *header = (piq_header *)image;
-    piq_tensor *tensors = (piq_tensor *)(header + 1);
-    for (size_t i = 0; i < header->tensors && (uint8_t *)(tensors + i + 1) <= image + bytes; i++) {
-        const uint64_t start = 64ull * tensors[i].data,
-                       size = (uint64_t)piq_groups(&tensors[i]) * piq_group_bytes(&tensors[i]);
-        if (piq_is_matrix(&tensors[i]) && start <= bytes && size <= bytes - start)
-            tensors[i].checksum = crc32(image + start, size);
+    const uint64_t table = 64ull * header->page_table;
+    for (size_t i = 0; i < header->pages && table + (i + 1) * sizeof(piq_page) <= bytes; i++) {
+        piq_page *page = (piq_page *)(image + table) + i;
+        const uint64_t start = 64ull * page->line, size = 64ull * page->lines;
+        if (start + size <= bytes) page->checksum = plain_crc32(NULL, image + start, size);
     }
     if (header->resident_lines && header->resident_lines <= bytes / 64)
-        header->checksum = crc32(image + 12, 64 * header->resident_lines - 12);
+        header->checksum = plain_crc32(NULL, image + 12, 64 * header->resident_lines - 12);
 }
 
 static bool read_text(void *sum, const char *text, size_t bytes) {
@@ -50,7 +37,7 @@ static bool read_text(void *sum, const char *text, size_t bytes) {
 static piq_status open_and_generate(const uint8_t *image, size_t bytes, uint8_t choices) {
     const piq_header *header = (const piq_header *)image;
     mock card = {.image = image, .image_bytes = bytes};
-    const piq_storage storage = mock_storage(&card, 4096);
+    piq_pager pager = mock_pager(&card, 64 * piq_min(header->page_lines, 1024));
     /* A guard page follows the end that the image itself declares. */
     const uint64_t declared = 64ull * (choices & PAGED ? header->resident_lines : header->lines);
     const size_t held = declared < bytes ? declared : bytes;
@@ -70,7 +57,7 @@ static piq_status open_and_generate(const uint8_t *image, size_t bytes, uint8_t 
     piq_model model;
     piq_session *session;
     size_t arena_bytes;
-    PIQ_TRY(piq_open(&model, guarded_copy(image, held), held, choices & PAGED ? &storage : NULL));
+    PIQ_TRY(piq_open(&model, guarded_copy(image, held), held, choices & PAGED ? &pager : NULL));
     PIQ_TRY(piq_arena_bytes(&model, &options, &arena_bytes));
     if (arena_bytes > MOST_ARENA) arena_bytes = MOST_ARENA;
     PIQ_TRY(piq_start(&session, &model, &options, guarded(arena_bytes), arena_bytes));

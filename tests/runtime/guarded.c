@@ -13,7 +13,7 @@ bool guard_the_start;
 static struct {
     uint8_t *start;
     size_t bytes;
-} mappings[16];
+} mappings[256];
 static size_t count;
 
 void *guarded(size_t bytes) {

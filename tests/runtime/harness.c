@@ -9,6 +9,8 @@
 #include "piq_posix.h"
 
 static char **words;
+static mock card;
+static piq_pager pager = {.failed_page = PIQ_NO_PAGE};
 
 static const char *text_option(const char *name) {
     const size_t length = strlen(name);
@@ -22,7 +24,39 @@ static uint32_t option(const char *name) {
 }
 
 static void check(piq_status status) {
-    if (status) fputs(piq_status_text(status), stderr), exit(3);
+    assert(!card.buffer);
+    if (!status) return;
+    if (pager.failed_page != PIQ_NO_PAGE) fprintf(stderr, "page %u: ", (unsigned)pager.failed_page);
+    fputs(piq_status_text(status), stderr);
+    exit(3);
+}
+
+static bool on_yield(void *left) {
+    if (card.logs) fputs("yield\n", stderr);
+    return --*(uint32_t *)left;
+}
+
+static void *shifted(size_t bytes, const char *shift) {
+    return (char *)guarded(bytes + option(shift)) + option(shift);
+}
+
+/* With `paged`, only the resident part is in memory, and one page in `pin_every`. */
+static void open_image(piq_model *model) {
+    piq_sizes sizes = {.resident_bytes = card.image_bytes};
+    if (option("paged")) {
+        check(piq_measure(card.image, 256, &sizes));
+        pager = mock_pager(&card, sizes.page_bytes - option("buffer_short"));
+        pager.buffers[1] = shifted(pager.buffer_bytes, "buffer_shift");
+        if (option("own_crc")) pager.crc32 = plain_crc32;
+        if (option("pin_every")) pager.pinned = guarded(sizes.pages * sizeof *pager.pinned);
+    }
+    const size_t bytes = sizes.resident_bytes;
+    const void *image = memcpy(shifted(bytes, "image_shift"), card.image, bytes);
+    check(piq_open(model, image, bytes, option("paged") ? &pager : NULL));
+    for (uint32_t page = 0; pager.pinned && page < sizes.pages; page += option("pin_every")) {
+        const size_t size = piq_pin_bytes(model, page) - option("pin_short");
+        check(piq_pin(model, page, shifted(size, "pin_shift"), size));
+    }
 }
 
 static bool print(void *left, const char *text, size_t bytes) {
@@ -74,21 +108,19 @@ int main(int argc, char **argv) {
     words = argv + (argc > 0);
     if (option("damage")) return run_each_damage(), 0;
     guard_the_start = option("guard_the_start");
-    mock card = {0};
     card.image = guarded_file("image", &card.image_bytes);
+    card.fails_at = option("fails_at");
+    card.fault = (mock_fault)option("fault");
+    card.logs = option("log");
     mock engine = card;
-
-    size_t bytes = card.image_bytes, shift = option("image_shift");
-    const piq_storage storage = mock_storage(&card, option("window"));
-    if (option("window")) check(piq_resident_bytes(card.image, 256, &bytes));
-    const void *image = memcpy((char *)guarded(bytes + shift) + shift, card.image, bytes);
+    if (text_option("weights"))
+        engine.image = guarded_file(text_option("weights"), &engine.image_bytes);
     piq_model model;
-    card.fails_at = option("opening_fails_at");
-    check(piq_open(&model, image, bytes, option("window") ? &storage : NULL));
-    card.calls = 0;
-    card.fails_at = engine.fails_at = option("fails_at");
+    open_image(&model);
 
-    const piq_options options = {
+    uint32_t yields_left = option("stop_at");
+    piq_options options = {
+        .yield = {on_yield, &yields_left},
         .context = option("context"),
         .batch = option("batch"),
         .cache = (piq_cache)option("cache"),
@@ -96,11 +128,17 @@ int main(int argc, char **argv) {
         .threads = option("threads") ? piq_posix_threads(option("threads")) : (piq_threads){0},
         .accelerator = option("accelerator") ? mock_accelerator(&engine) : (piq_accelerator){0},
     };
+    options.threads.least_weights = option("least_weights");
+    if (option("bulk")) {
+        check(piq_bulk_bytes(&model, &options, &options.bulk_bytes));
+        options.bulk_bytes -= option("bulk_short");
+        options.bulk = shifted(options.bulk_bytes, "arena_shift");
+    }
     piq_session *session;
+    size_t bytes;
     check(piq_arena_bytes(&model, &options, &bytes));
     bytes -= option("arena_short");
-    shift = option("arena_shift");
-    check(piq_start(&session, &model, &options, (char *)guarded(bytes + shift) + shift, bytes));
+    check(piq_start(&session, &model, &options, shifted(bytes, "arena_shift"), bytes));
     if (text_option("prompt")) generate(session);
     else feed(session, model.vocabulary);
     assert(!option("accelerator") || engine.calls);

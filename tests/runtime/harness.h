@@ -11,15 +11,23 @@ void *guarded_copy(const void *data, size_t bytes);
 void *guarded_file(const char *path, size_t *bytes);
 void free_all_guarded(void);
 
-/* mocks.c. Call number `fails_at`, counted from 1, fails. */
+/* mocks.c. Call number `fails_at`, counted from 1, has the fault. */
+typedef enum { READ_ERROR, SHORT_READ, FLIPPED_BIT } mock_fault;
+
 typedef struct {
     const uint8_t *image;
-    size_t image_bytes, window_bytes;
-    uint8_t *window;
+    size_t image_bytes;
     unsigned long calls, fails_at;
+    mock_fault fault;
+    bool logs;
+    /* The read that has begun: */
+    uint8_t *buffer;
+    uint64_t offset;
+    size_t bytes;
 } mock;
 
-piq_storage mock_storage(mock *self, size_t window_bytes);
+piq_pager mock_pager(mock *self, size_t buffer_bytes);
+uint32_t plain_crc32(void *user, const void *data, size_t bytes);
 piq_accelerator mock_accelerator(mock *self);
 
 /* damage.c: the first error of an image with those edits, on the way to its text. */

@@ -33,9 +33,9 @@ def build(compiler=clang, flags=SANITIZED, main=("harness.c",)):
     return builds.build_firmware(compiler, arguments, *contents) / "harness"
 
 
-def with_image(folder, config=CONFIGS["llama"], format="piq3", **options):
+def with_image(folder, config=CONFIGS["llama"], format="piq3", page_bytes=None, **options):
     model = quantized(random_checkpoint(folder, config), format, **options)
-    write_image(model.file, plan_device_image(model.file), folder / "image")
+    write_image(model.file, plan_device_image(model.file, page_bytes=page_bytes), folder / "image")
     return model
 
 

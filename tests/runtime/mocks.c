@@ -1,22 +1,56 @@
 /* A storage and an accelerator. The second reads weights as docs/runtime-image.md says. */
 #include <assert.h>
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "harness.h"
 
-static const void *fetch(void *user, uint64_t offset, size_t bytes) {
+/* Until the wait, the buffer holds rubbish, as it may during a transfer. */
+static void start(void *user, uint64_t offset, void *buffer, size_t bytes) {
     mock *self = user;
-    assert(bytes <= self->window_bytes);
-    if (++self->calls == self->fails_at || offset + bytes > self->image_bytes) return NULL;
-    memset(self->window, 0xFF, self->window_bytes);
-    return memcpy(self->window + (guard_the_start ? 0 : self->window_bytes - bytes),
-                  self->image + offset, bytes);
+    assert(!self->buffer);
+    self->buffer = memset(buffer, 0xFF, bytes);
+    self->offset = offset;
+    self->bytes = bytes;
+    if (self->logs) fprintf(stderr, "start %llu %zu\n", (unsigned long long)offset, bytes);
 }
 
-piq_storage mock_storage(mock *self, size_t window_bytes) {
-    self->window = guarded(self->window_bytes = window_bytes);
-    return (piq_storage){fetch, window_bytes, self};
+static ptrdiff_t wait_for_read(void *user) {
+    mock *self = user;
+    uint8_t *buffer = self->buffer;
+    const bool faulty = ++self->calls == self->fails_at;
+    assert(buffer);
+    self->buffer = NULL;
+    if (self->logs) fputs("wait\n", stderr);
+    if (self->offset > self->image_bytes) return 0;
+    const size_t left = self->image_bytes - self->offset;
+    const size_t bytes = self->bytes < left ? self->bytes : left;
+    memcpy(buffer, self->image + self->offset, bytes);
+    if (!faulty) return (ptrdiff_t)bytes;
+    if (self->fault == FLIPPED_BIT) buffer[self->calls * 997 % bytes] ^= 4;
+    return self->fault == READ_ERROR ? -1 : (ptrdiff_t)bytes - (self->fault == SHORT_READ);
+}
+
+piq_pager mock_pager(mock *self, size_t buffer_bytes) {
+    return (piq_pager){.start = start,
+                       .wait = wait_for_read,
+                       .user = self,
+                       .buffers = {guarded(buffer_bytes), guarded(buffer_bytes)},
+                       .buffer_bytes = buffer_bytes};
+}
+
+uint32_t plain_crc32(void *user, const void *data, size_t bytes) {
+    static uint32_t table[256];
+    for (uint32_t byte = 0; !table[255]; byte++) {
+        table[byte] = byte;
+        for (int bit = 0; bit < 8; bit++)
+            table[byte] = table[byte] / 2 ^ table[byte] % 2 * 0xEDB88320u;
+    }
+    if (user && ((mock *)user)->logs) fputs("crc\n", stderr);
+    uint32_t crc = ~0u;
+    for (const uint8_t *next = data; bytes--;) crc = crc >> 8 ^ table[(uint8_t)(crc ^ *next++)];
+    return ~crc;
 }
 
 static double half_at(const uint8_t *bytes) {
@@ -45,11 +79,15 @@ static bool multiply(void *user, uint32_t tensor, uint32_t rows, uint32_t column
                      const int8_t *activations, float *sums) {
     mock *self = user;
     const piq_tensor *matrix = (const piq_tensor *)(self->image + 256) + tensor;
+    const piq_page *pages =
+        (const piq_page *)(self->image + 64 * ((const piq_header *)self->image)->page_table);
     const uint32_t chunk_bytes = 64 * matrix->bits;
     const size_t group_bytes = (columns + 31) / 32 * chunk_bytes + (columns + 255) / 256 * 32;
     assert(rows == matrix->rows && columns == matrix->columns);
     for (uint32_t row = 0; row < rows; row++) {
-        const uint8_t *block = self->image + 64 * (size_t)matrix->data + row / 16 * group_bytes;
+        const uint8_t *block = self->image +
+                               64 * (size_t)pages[matrix->data + row / matrix->page_rows].line +
+                               row % matrix->page_rows / 16 * group_bytes;
         double sum = 0;
         for (uint32_t start = 0; start < columns; start += 256) {
             const uint32_t count = piq_min(256, columns - start);

@@ -18,8 +18,7 @@ from tests.runtime import harness
 
 CACHES = ["float32", "int8"]
 TOKENS = random_tokens(21)
-WINDOW = 2700
-"""A little over 16 rows of the widest matrix in piq4."""
+PAGED = {"paged": 1, "bulk": 1, "pin_every": 3}
 
 
 def prepare(folder, *arguments, **options):
@@ -46,7 +45,7 @@ def model(tmp_path):
 def test_every_way_to_run_gives_the_references_logits(tmp_path, family, cache):
     expected = reference_logits(prepare(tmp_path, CONFIGS[family]), cache)
     ways = [{"kernels": name} for name in NativeMachine().kernels()]
-    ways += [{"threads": 3, "batch": 7}, {"window": WINDOW, "threads": 2}, {"accelerator": 1}]
+    ways += [{"threads": 3, "batch": 7}, PAGED | {"threads": 2}, {"accelerator": 1}]
     common = {"context": len(TOKENS), "cache": CACHES.index(cache)}
     for way in ways:
         for edge in ({"guard_the_start": 1}, {}):
@@ -55,8 +54,10 @@ def test_every_way_to_run_gives_the_references_logits(tmp_path, family, cache):
 
 @pytest.mark.parametrize("format", list_formats(), ids=lambda format: format.name)
 def test_each_format_lies_in_the_image_as_documented(tmp_path, format):
-    expected = reference_logits(prepare(tmp_path, format=format, gain=False, hadamard=False))
-    for way in ({"accelerator": 1}, {"window": 2 * WINDOW}, {"kernels": "scalar"}):
+    expected = reference_logits(
+        prepare(tmp_path, format=format, gain=False, hadamard=False, page_bytes=5632)
+    )
+    for way in ({"accelerator": 1}, PAGED, {"kernels": "scalar"}):
         assert harness.run(tmp_path, **way).stdout == expected, way
 
 
@@ -68,7 +69,7 @@ def test_an_arena_may_lie_anywhere(tmp_path, model, shift):
 
 @pytest.mark.parametrize("call", [1, 19, 24, 45])
 @pytest.mark.parametrize(
-    ("way", "cause"), [({"window": WINDOW}, "storage"), ({"accelerator": 1}, "accelerator")]
+    ("way", "cause"), [({"paged": 1}, "storage"), ({"accelerator": 1}, "accelerator")]
 )
 def test_a_failed_feed_can_be_tried_again(tmp_path, model, way, cause, call):
     assert f"the {cause} failed" in refusal(tmp_path, fails_at=call, **way)
@@ -103,8 +104,7 @@ def test_generating_gives_the_references_text(tmp_path, model, prompt, sampling)
         ({"arena_short": 1}, "arena is too small"),
         ({"image_shift": 2, "guard_the_start": 1}, "no multiple of 4"),
         ({"kernels": "simd128"}, "those kernels"),
-        ({"window": 100}, "window is too small"),
-        ({"window": WINDOW, "opening_fails_at": 9}, "storage failed"),
+        ({"bulk": 1, "bulk_short": 1}, "arena is too small"),
     ],
 )
 def test_a_wrong_call_gets_its_code(tmp_path, model, options, cause):
@@ -129,7 +129,7 @@ def test_a_damaged_image_gets_its_code(tmp_path, model):
     ):
         (tmp_path / "image").write_bytes(damaged)
         assert cause in refusal(tmp_path)
-    assert "checksum" in refusal(tmp_path, window=WINDOW)
+    assert "checksum" in refusal(tmp_path, paged=1)
 
 
 def test_a_token_outside_the_vocabulary_is_refused(tmp_path, model):
@@ -191,6 +191,6 @@ def test_threads_do_not_race(tmp_path):
     model = prepare(tmp_path, wide)
     program = [harness.build(harness.clang, ("-O0", "-fsanitize=thread"))]
     for cache in CACHES:
-        for way in ({}, {"window": 20_000}):
+        for way in ({}, PAGED):
             result = harness.run(tmp_path, program, threads=4, cache=CACHES.index(cache), **way)
             assert result.stdout == reference_logits(model, cache)

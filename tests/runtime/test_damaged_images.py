@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from piq_hw.runtime.image import ImagePlan
-from piq_hw.runtime.layout import HEADER, LINE_BYTES, TENSOR
+from piq_hw.runtime.layout import HEADER, LINE_BYTES, PAGE
 from tests.inference.models import CONFIGS
 from tests.runtime import harness
 
@@ -23,7 +23,8 @@ def encoded(choices, edits):
 
 def random_damage(folder, count):
     random, words = np.random.default_rng(0), np.fromfile(folder / "image", "<u4")
-    tables = (HEADER.itemsize + TENSOR.itemsize * words[FIELD_WORDS["tensors"]]) // 4
+    page_table, pages = words[FIELD_WORDS["page_table"]], words[FIELD_WORDS["pages"]]
+    tables = (page_table * LINE_BYTES + pages * PAGE.itemsize) // 4
     resident = words[FIELD_WORDS["resident_lines"]] * LINE_BYTES // 4
     regions = [np.arange(FIELD_WORDS["stop_tokens"]), np.flatnonzero(words[:tables])]
     regions += [np.arange(tables), np.arange(resident), np.arange(len(words))]
@@ -46,7 +47,7 @@ def random_damage(folder, count):
     ("family", "format"), [("qwen3", "piq3"), ("gpt2", "nf4"), ("bitnet", "ternary")]
 )
 def test_seeded_damage_does_no_harm(tmp_path, family, format, rounds):
-    harness.with_image(tmp_path, CONFIGS[family], format)
+    harness.with_image(tmp_path, CONFIGS[family], format, page_bytes=4096)
     damages = random_damage(tmp_path, rounds)
     (tmp_path / "edits").write_bytes(b"".join(damages))
     found = Counter(harness.run(tmp_path, damage=len(damages[0])).stdout.decode().splitlines())

@@ -133,5 +133,5 @@ static uint32_t cores(void) {
 
 piq_threads piq_posix_threads(uint32_t count) {
     if (!count) count = cores();
-    return (piq_threads){run, count < MAX_THREADS ? count : MAX_THREADS, NULL};
+    return (piq_threads){.run = run, .count = count < MAX_THREADS ? count : MAX_THREADS};
 }
