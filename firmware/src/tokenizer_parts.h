@@ -1,5 +1,5 @@
 /* What the tokenizer's files share. docs/tokenizer.md describes the tables, and
- * piq_hw/firmware/tokenizer/tables.py writes them. */
+ * piq_hw/inference/c_tokenizer/tables.py writes them. */
 #ifndef PIQ_TOKENIZER_PARTS_H
 #define PIQ_TOKENIZER_PARTS_H
 

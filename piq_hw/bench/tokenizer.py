@@ -7,7 +7,7 @@ from piq_hw.bench._c_tokenizer import CTokenizer
 from piq_hw.bench._measure import Figure, Settings
 from piq_hw.checkpoints.opening import open_checkpoint
 from piq_hw.errors import InputError
-from piq_hw.firmware.tokenizer import tokenizer_tables
+from piq_hw.inference.c_tokenizer import tokenizer_tables
 from piq_hw.inference.text import TextCodec
 
 _REPEATS = 5

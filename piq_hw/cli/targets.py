@@ -36,12 +36,13 @@ def command(name: str | None, as_json: bool) -> None:
 
 
 def _row(target: "Target") -> tuple[str, ...]:
-    from piq_hw.targets.schema import FpgaTarget
+    from piq_hw.targets.schema import FpgaTarget, McuTarget
 
     if isinstance(target, FpgaTarget):
         chip, last = ("fpga", target.fpga.part, f"{target.fpga.clock_mhz:g}"), target.host.name
     else:
-        chip, last = ("cpu", target.cpu.name, f"{target.cpu.clock_mhz:g}"), target.cpu.kernels
-    memory = target.memory
+        kind = "mcu" if isinstance(target, McuTarget) else "cpu"
+        chip, last = (kind, target.cpu.name, f"{target.cpu.clock_mhz:g}"), target.cpu.kernels
+    memory = target.card if isinstance(target, McuTarget) else target.memory
     rate = f"{size(memory.megabytes_per_second * 1e6)}/s"
-    return target.name, *chip, memory.name, size(memory.bytes), rate, last
+    return target.name, *chip, getattr(memory, "name", "SD card"), size(memory.bytes), rate, last

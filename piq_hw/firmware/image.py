@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from piq_hw.checkpoints.checkpoint import TOKENIZER
-from piq_hw.firmware.tokenizer import tokenizer_tables
+from piq_hw.inference.c_tokenizer import tokenizer_tables
 from piq_hw.inference.compiled import plan_image
 from piq_hw.inference.generation import open_codec, stop_tokens
 from piq_hw.piqfile.reader import PiqFile

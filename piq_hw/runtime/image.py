@@ -21,6 +21,7 @@ from piq_hw.runtime.layout import (
     PAGE,
     SECTOR_BYTES,
     TENSOR,
+    round_up,
 )
 from piq_hw.runtime.machines import NativeMachine
 
@@ -52,7 +53,7 @@ class Entry:
     looked_up: bool = False
     """A token takes one row of it: the embedding, and the table of positions."""
     multiplied: bool = True
-    """False for an embedding that is not also the head. An array never is."""
+    """False for arrays, and for an embedding that is not also the head."""
 
     @property
     def paged(self) -> bool:
@@ -95,7 +96,7 @@ def matrix_bytes(format: Format, rows: int, columns: int) -> int:
 
 
 def least_page_bytes(entries: Iterable[Entry | None]) -> int:
-    return _round_up(max(e.unit()[1] for e in entries if e and e.paged), SECTOR_BYTES)
+    return round_up(max(e.unit()[1] for e in entries if e and e.paged), SECTOR_BYTES)
 
 
 class ImagePlan:
@@ -136,7 +137,7 @@ class ImagePlan:
         fields |= {name: self._reserve(len(data)) for name, data in self._parts.items()}
         self._reserve_floats()
         alignment = SECTOR_BYTES if page_bytes else LINE_BYTES
-        self.size = self.resident_bytes = _round_up(self.size, alignment)
+        self.size = self.resident_bytes = round_up(self.size, alignment)
         self.pages: list[Page] = []
         for entry in paged:
             self._reserve_pages(entry, alignment)
@@ -188,7 +189,7 @@ class ImagePlan:
 
     def _reserve(self, size: int) -> int:
         line = self.size // LINE_BYTES
-        self.size += _round_up(size, LINE_BYTES)
+        self.size += round_up(size, LINE_BYTES)
         return line
 
     def _reserve_floats(self) -> None:
@@ -212,13 +213,9 @@ class ImagePlan:
             rows = min(page_rows, entry.shape[0] - first)
             # A look-up then reads as much whichever row it wants.
             room = page_rows if entry.looked_up else rows
-            size = _round_up(-(-room // unit) * unit_bytes, alignment)
+            size = round_up(-(-room // unit) * unit_bytes, alignment)
             self.pages.append(Page(entry, first, rows, self.size, size))
             self.size += size
-
-
-def _round_up(count: int, step: int) -> int:
-    return count + -count % step
 
 
 def _page_rows(entry: Entry, page_bytes: int | None) -> int:

@@ -38,6 +38,10 @@ LAYER_SLOTS = (
 )
 
 
+def round_up(count: int, step: int) -> int:
+    return count + -count % step
+
+
 def _words(names: str) -> list[tuple[str, str]]:
     return [(name, "<u4") for name in names.split()]
 

@@ -9,7 +9,7 @@ from typing import Any, get_args, get_type_hints
 import msgspec
 
 from piq_hw.errors import InputError, unknown_name
-from piq_hw.targets.schema import KINDS, FpgaTarget, Target
+from piq_hw.targets.schema import KINDS, MAX_PSRAM_MIB, FpgaTarget, McuTarget, Target
 
 TargetLike = str | os.PathLike[str] | Target
 
@@ -18,7 +18,7 @@ _BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.to
 
 
 def list_targets(kind: str | None = None) -> list[Target]:
-    """All that are built in, or those of one kind: `fpga` or `cpu`."""
+    """All that are built in, or those of one kind: `fpga`, `cpu` or `mcu`."""
     shape = Target if kind is None else _shape_of(kind)
     return [target for target in map(load_target, _BUILT_IN) if isinstance(target, shape)]
 
@@ -64,6 +64,18 @@ def load_fpga_target(target: TargetLike) -> FpgaTarget:
     return board
 
 
+def with_psram(target: Target, mebibytes: int | None) -> Target:
+    """The same microcontroller with that much PSRAM. None keeps any target as it is."""
+    if mebibytes is None:
+        return target
+    if not isinstance(target, McuTarget):
+        raise InputError(f"{target.name} has no PSRAM. Leave --psram out.")
+    if not 0 <= mebibytes <= MAX_PSRAM_MIB:
+        raise InputError(f"psram is {mebibytes}. Give 0 to {MAX_PSRAM_MIB} MB, such as 16 or 32.")
+    psram = msgspec.structs.replace(target.psram, bytes=mebibytes << 20)
+    return msgspec.structs.replace(target, psram=psram)
+
+
 def _shape_of(kind: str) -> type[Target]:
     if kind.lower() not in KINDS:
         raise unknown_name("kind of target", kind, KINDS)
@@ -72,7 +84,9 @@ def _shape_of(kind: str) -> type[Target]:
 
 def _convert(table: dict[str, Any]) -> Target:
     if "cpu" in table and "kind" not in table:
-        raise InputError('a target with a [cpu] table needs kind = "cpu" on its first line.')
+        raise InputError(
+            'a target with a [cpu] table needs kind = "cpu" or "mcu" on its first line.'
+        )
     shape = _shape_of(str(table.pop("kind", "fpga")))
     try:
         return msgspec.convert(table, shape, strict=False)
@@ -92,5 +106,5 @@ def _explain(error: msgspec.ValidationError, whole: type[Target]) -> str:
         choices = get_args(get_type_hints(get_type_hints(whole)[table])[key])
         return str(unknown_name(f"{table}.{key}", value, choices))
     problem = str(error).replace("`$.", "`").replace("Object missing required field", "missing key")
-    example = "kv260" if whole is FpgaTarget else "rpi5"
+    example = {FpgaTarget: "kv260", McuTarget: "esp32-p4"}.get(whole, "rpi5")
     return f"{problem}. `piq-hw targets {example}` prints a file to start from."

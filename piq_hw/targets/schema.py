@@ -11,6 +11,9 @@ Size = Annotated[int, Meta(ge=1, le=1 << 50)]
 Count = Annotated[int, Meta(ge=0, le=1 << 30)]
 Nanoseconds = Annotated[float, Meta(ge=0, le=1e9)]
 
+MAX_PSRAM_MIB = 64
+"""The most that an ESP32-P4 can address."""
+
 
 class _Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     pass
@@ -75,6 +78,30 @@ class MainMemory(_Table, frozen=True, kw_only=True):
     """The most that one core can read."""
 
 
+class McuCpu(_Table, frozen=True, kw_only=True):
+    name: str = "cpu"
+    kernels: Literal["rv32"]
+    cores: Annotated[int, Meta(ge=1, le=2)] = 1
+    clock_mhz: Rate
+    instructions_per_cycle: Rate
+    handover_ns: Nanoseconds = 0
+
+
+class InternalRam(_Table, frozen=True, kw_only=True):
+    bytes: Annotated[int, Meta(ge=1 << 15, le=1 << 32)]
+    """What the system leaves to the program."""
+
+
+class Psram(_Table, frozen=True, kw_only=True):
+    bytes: Annotated[int, Meta(ge=0, le=1 << 32)]
+    megabytes_per_second: Rate
+
+
+class Storage(Psram, frozen=True, kw_only=True):
+    best_megabytes_per_second: Rate | None = None
+    """Its bus's ceiling, to say what a better driver or part could give."""
+
+
 class _Target(_Table, frozen=True, kw_only=True, tag_field="kind"):
     name: str = ""
     description: str = ""
@@ -94,5 +121,13 @@ class CpuTarget(_Target, frozen=True, kw_only=True, tag="cpu"):
     memory: MainMemory
 
 
-Target = FpgaTarget | CpuTarget
-KINDS: dict[str, type[Target]] = {"fpga": FpgaTarget, "cpu": CpuTarget}
+class McuTarget(_Target, frozen=True, kw_only=True, tag="mcu"):
+    cpu: McuCpu
+    ram: InternalRam
+    psram: Psram
+    flash: Storage
+    card: Storage
+
+
+Target = FpgaTarget | CpuTarget | McuTarget
+KINDS: dict[str, type[Target]] = {"fpga": FpgaTarget, "cpu": CpuTarget, "mcu": McuTarget}

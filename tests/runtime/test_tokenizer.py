@@ -12,8 +12,8 @@ from piq_hw.bench._running import run_benchmark
 from piq_hw.checkpoints.llama2c_tokenizer import convert_tokenizer
 from piq_hw.checkpoints.opening import open_checkpoint
 from piq_hw.errors import ToolError
-from piq_hw.firmware.tokenizer import tokenizer_tables
-from piq_hw.firmware.tokenizer.unicode import normalizer_arrays
+from piq_hw.inference.c_tokenizer import tokenizer_tables
+from piq_hw.inference.c_tokenizer.unicode import normalizer_arrays
 from piq_hw.inference.text import TextCodec
 from tests.inference.models import CONFIGS, random_checkpoint
 from tests.runtime import tokenizer_kinds as kinds

@@ -6,8 +6,8 @@ import pytest
 
 from piq_hw.bench._c_tokenizer import build_tokenizer
 from piq_hw.checkpoints.tokenizer_json import Vocabulary, byte_level_bpe
-from piq_hw.firmware.tokenizer import tokenizer_tables
-from piq_hw.firmware.tokenizer.unicode import BYTE_LETTERS
+from piq_hw.inference.c_tokenizer import tokenizer_tables
+from piq_hw.inference.c_tokenizer.unicode import BYTE_LETTERS
 from piq_hw.toolchain.programs import find_program, run
 from tests.runtime import tokenizer_kinds as kinds
 

@@ -15,8 +15,8 @@ from piq_hw.checkpoints.tokenizer_json import (
     scored_bpe,
     word_pattern,
 )
-from piq_hw.firmware.tokenizer import tokenizer_tables
-from piq_hw.firmware.tokenizer.unicode import BYTE_LETTERS
+from piq_hw.inference.c_tokenizer import tokenizer_tables
+from piq_hw.inference.c_tokenizer.unicode import BYTE_LETTERS
 
 FRAGMENTS = [
     *("the", " the", "The", " cat", "ing", "a", "aa", "aaaaa", "ab", "s", "t", "e", "ll", "x"),

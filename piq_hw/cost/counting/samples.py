@@ -12,7 +12,6 @@ import numpy as np
 from numpy.random import Generator
 
 from piq_hw.cost.counting.meters import Meter
-from piq_hw.cost.footprint import QUERIES
 from piq_hw.cost.work import all_units, kernel_of, token_work
 from piq_hw.families.architecture import Architecture
 from piq_hw.families.registry import bare_spec, tensor_specs
@@ -24,6 +23,7 @@ from piq_hw.piqfile.reader import PiqFile
 from piq_hw.piqfile.writer import write_piq
 from piq_hw.reference.functions import Floats
 from piq_hw.reference.transform import InputTransform
+from piq_hw.runtime.arena import QUERIES
 from piq_hw.tensor import QuantizedTensor
 
 _FAMILIES = ("llama", "gpt2", "qwen3", "bitnet")

@@ -10,7 +10,7 @@ import numpy as np
 
 from piq_hw.checkpoints.tokenizer_json import BYTE_PIECES
 from piq_hw.errors import InputError
-from piq_hw.firmware.tokenizer.pipeline import (
+from piq_hw.inference.c_tokenizer.pipeline import (
     Json,
     Normalizer,
     Pipeline,
@@ -18,7 +18,7 @@ from piq_hw.firmware.tokenizer.pipeline import (
     read_pipeline,
     unsupported,
 )
-from piq_hw.firmware.tokenizer.unicode import (
+from piq_hw.inference.c_tokenizer.unicode import (
     BYTE_LETTERS,
     Arrays,
     class_arrays,
