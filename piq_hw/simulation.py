@@ -52,6 +52,7 @@ def simulate(
     cache: str = "float32",
     threads: int | None = None,
     lanes: int | None = None,
+    datapath: str | None = None,
     tile: int | None = None,
     scalers: int | None = None,
     max_columns: int | None = None,
@@ -69,7 +70,9 @@ def simulate(
     board = load_target(target)
     if cache not in CACHE_FORMATS:
         raise unknown_name("cache format", cache, CACHE_FORMATS)
-    if rtl or any(given is not None for given in (lanes, tile, scalers, max_columns, waves)):
+    if rtl or any(
+        given is not None for given in (lanes, datapath, tile, scalers, max_columns, waves)
+    ):
         board = load_fpga_target(board)
     quantized: Callable[[str, int, int], QuantizedTensor]
     if model is not None and shape is None:
@@ -99,6 +102,7 @@ def simulate(
         _main_format(matrices),
         target=board,
         lanes=lanes,
+        datapath=datapath,
         tile=tile,
         scalers=scalers,
         max_columns=max_columns,

@@ -130,6 +130,8 @@ async def refused_jobs(dut: Any) -> None:
         pack_job(planes=planes[-1] + 1),
         pack_job(planes=planes[0], last_tile=DESIGN.max_tiles),
         pack_job(planes=planes[0], reserved=1),
+        pack_job(planes=planes[0], reserved=2),
+        *([] if DESIGN.has_codebook else [pack_job(planes=planes[0], codebook=1)]),
         *([] if DESIGN.digits.only_odd else [pack_job(planes=planes[0], offset=1)]),
     ):
         # The next job's input waits meanwhile, and the refused one must take none of it.

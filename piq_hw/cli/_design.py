@@ -13,6 +13,11 @@ _SIZES = (
         type=int,
         help="Weights multiplied each cycle.  [default: 64, or enough for the target's memory]",
     ),
+    click.option(
+        "--datapath",
+        type=click.Choice(["tables", "adders", "multipliers"], case_sensitive=False),
+        help="What multiplies.  [default: multipliers for a codebook, adders on iCE40, or tables]",
+    ),
     click.option("--tile", type=int, help="Columns tabulated at a time: 16, 32 or 64."),
     click.option("--scalers", type=int, help="Block scales applied each cycle."),
     click.option("--max-columns", type=int, help="The longest row.  [default: 8192]"),

@@ -46,7 +46,7 @@ def command(
     from piq_hw.cost.boards import choose_design
     from piq_hw.engines.area import synth
 
-    design = choose_design(weight_format, target=target, **sizes)
+    design = choose_design(weight_format, target=target, family=family, **sizes)
     with progress_bar() as progress:
         progress("Synthesizing, once for each design", 0, 0)
         result = synth(design, family=family, target=target, dsp=not no_dsp, route=route, seed=seed)

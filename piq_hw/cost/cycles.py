@@ -18,6 +18,8 @@ from piq_hw.hardware.job import Job
 
 _PIPELINE = 17
 """From a set's last word to its first sums, but for the adder tree; and the job's own cycle."""
+_ROW_PIPELINE = 7
+"""The stages of a scaler that follows adders or multipliers, and the job's own cycle."""
 
 Integers = NDArray[np.int64]
 
@@ -47,6 +49,10 @@ class WordSupply:
 
 def job_cycles(job: Job, supply: WordSupply) -> int:
     """From the cycle that takes the job to the one that gives its last sums, both included."""
+    return (_row_cycles if job.design.by_rows else _panel_cycles)(job, supply)
+
+
+def _panel_cycles(job: Job, supply: WordSupply) -> int:
     design = job.design
     per_word, set_cycles = design.sets_per_scale_word, design.slices // design.scalers
     # The first tile arrives and is tabulated; the job and the swap take a cycle each.
@@ -80,5 +86,28 @@ def job_cycles(job: Job, supply: WordSupply) -> int:
     return int((taken + sets_left * set_cycles).max()) + design.tree_levels + _PIPELINE
 
 
+def _row_cycles(job: Job, supply: WordSupply) -> int:
+    """Adders and multipliers take a word a cycle, but scales wait until the last ones are used.
+
+    So the slowest path follows the activations to some tile, or the memory to some scales.
+    """
+    design = job.design
+    tiles = np.r_[job.short_tiles, [design.tiles_per_block] * (job.blocks - 1)].astype(np.int64)
+    words = tiles * job.planes + 1
+    cycles = np.maximum(words, design.dot_cycles + design.scaler_turns + 1)
+
+    sets = _ends(job.bundles, 2 * supply.beats_per_word.denominator + 2)[:, None]
+    scales = job.codebook_words + sets * words.sum() + words.cumsum() - 1
+    to_last_scales = (job.bundles - sets) * cycles.sum() - cycles.cumsum()
+    from_memory = (supply.arrival(scales) + to_last_scales).max()
+    # A block's codes wait for its first tile, or else for its last.
+    loaded = design.group * tiles.cumsum() + 1
+    last_codes = np.maximum(job.planes, tiles * job.planes - design.group * (tiles - 1))
+    from_activations = (loaded + last_codes + to_last_scales[0]).max()
+    last_scales = int(max(from_memory, from_activations))
+    return last_scales + design.dot_cycles + design.scaler_turns + _ROW_PIPELINE
+
+
 def _ends(count: int, reach: int) -> Integers:
-    return np.r_[: min(reach, count), max(reach, count - reach) : count].astype(np.int64)
+    ends = [*range(min(reach, count)), *range(max(reach, count - reach), count)]
+    return np.array(ends, np.int64)

@@ -3,11 +3,15 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from piq_hw.errors import InputError
+from piq_hw.errors import InputError, unknown_name
 from piq_hw.formats.catalogue import BLOCK, MAX_COLUMNS, Format, get_format
 from piq_hw.hardware.digits import BITS, TRITS, Digits, Step
 
+DATAPATHS = ("tables", "adders", "multipliers")
 TILES = (64, 32, 16)
+ROW_TILE = 16
+"""The tile of adders and multipliers: a word then holds one scale for each of its rows."""
+CODEBOOK_LEVELS = 16
 MAX_LANES = 2048
 DEFAULT_LANES = 64
 DEFAULT_MAX_COLUMNS = 8192
@@ -18,6 +22,9 @@ SUM_FRACTION_BITS = 24
 """Sums count in the smallest float16, 2^-24."""
 BUNDLE_SETS = 4
 """Sets of rows in a bundle. Four keep two visits to an accumulator four cycles apart."""
+_CODEBOOK_PLANES = (CODEBOOK_LEVELS - 1).bit_length()
+_ROWS_PER_SCALER = 8
+"""For adders and multipliers: their scales take about as long as a block of 64 columns."""
 _MAX_SCALERS = (1 << 16) // SUM_BITS
 """Verilog promises no vector of more than 2^16 bits, and Amaranth writes none."""
 
@@ -37,8 +44,16 @@ class Design:
     """Rows that one word serves. Those rows are a set."""
     scalers: int = 1
     max_columns: int = DEFAULT_MAX_COLUMNS
+    datapath: str = "tables"
 
     def __post_init__(self) -> None:
+        if self.datapath not in DATAPATHS:
+            raise unknown_name("datapath", self.datapath, DATAPATHS)
+        if self.by_rows and self.tile != ROW_TILE:
+            raise InputError(
+                f"the tile of {self.datapath} is {ROW_TILE} columns, not {self.tile}. "
+                "Leave out --tile, or give --datapath tables."
+            )
         if self.tile not in TILES:
             raise InputError(f"a tile is 16, 32 or 64 columns, not {self.tile}.")
         if not 0 < self.lanes < 2 * MAX_LANES:
@@ -54,13 +69,31 @@ class Design:
                 f"not {self.max_columns}."
             )
 
+    @property
+    def by_rows(self) -> bool:
+        """Whether a set of rows is taken from end to end, and not in panels."""
+        return self.datapath != "tables"
+
+    @property
+    def has_codebook(self) -> bool:
+        return self.datapath == "multipliers"
+
     @cached_property
     def digits(self) -> Digits:
-        return TRITS if self.format.is_ternary else BITS
+        return TRITS if self.format.is_ternary and not self.by_rows else BITS
+
+    def looks_up(self, format: Format) -> bool:
+        """Whether the engine finds this format's levels in its codebook."""
+        return self.has_codebook and 0 < len(format.codebook or ()) <= CODEBOOK_LEVELS
+
+    def planes_for(self, format: Format) -> int:
+        if self.looks_up(format):
+            return (format.code_max - format.code_min).bit_length()
+        return self.digits.planes_for(format)
 
     @cached_property
     def native_planes(self) -> int:
-        return self.digits.planes_for(self.format)
+        return self.planes_for(self.format)
 
     @property
     def lanes(self) -> float:
@@ -95,12 +128,30 @@ class Design:
 
     @cached_property
     def fold(self) -> int:
-        """Slices that take turns at one block accumulator, and so a job's fewest planes."""
+        """A job's fewest planes: the turns at one block accumulator, or at one multiplier."""
+        if self.by_rows:
+            return min(self.native_planes, _CODEBOOK_PLANES) if self.has_codebook else 1
         return max(n for n in (1, 2, 3) if self.slices % n == 0 and n <= self.native_planes)
 
     @property
     def accumulators(self) -> int:
-        return self.slices // self.fold
+        return self.slices if self.by_rows else self.slices // self.fold
+
+    @property
+    def slice_multipliers(self) -> int:
+        return ceil_div(self.tile, self.fold)
+
+    @property
+    def scaler_turns(self) -> int:
+        """Cycles to scale one block of a set."""
+        return self.slices // self.scalers
+
+    @property
+    def dot_cycles(self) -> int:
+        """For adders and multipliers: from a block's scales, at the earliest, to its dots."""
+        if self.has_codebook:
+            return 3 + (self.slice_multipliers - 1).bit_length() + self.fold
+        return 1 + self.tile.bit_length()
 
     @property
     def scaler_choices(self) -> list[int]:
@@ -108,8 +159,12 @@ class Design:
         return [n for n in range(1, most + 1) if self.accumulators % n == 0]
 
     @property
+    def bundle_sets(self) -> int:
+        return 1 if self.by_rows else BUNDLE_SETS
+
+    @property
     def bundle_rows(self) -> int:
-        return BUNDLE_SETS * self.slices
+        return self.bundle_sets * self.slices
 
     @property
     def sets_per_scale_word(self) -> int:
@@ -129,16 +184,18 @@ class Design:
 
     @cached_property
     def build_cycles(self) -> int:
-        """Cycles to fill the tables, and so the fewest that a pass over a tile takes."""
-        return len(self.walk) + 2
+        """The fewest cycles between needing one new tile and the next: those that fill tables."""
+        return self.group if self.by_rows else len(self.walk) + 2
 
     def panel_bundles(self, planes: int) -> int:
         """Bundles in a full panel: the least power of two whose pass hides a build."""
+        if self.by_rows:
+            return 1
         return 1 << (ceil_div(self.build_cycles, BUNDLE_SETS * planes) - 1).bit_length()
 
     @property
     def max_panel_sets(self) -> int:
-        return BUNDLE_SETS * self.panel_bundles(self.fold)
+        return self.bundle_sets * self.panel_bundles(self.fold)
 
     @property
     def tree_levels(self) -> int:
@@ -146,10 +203,19 @@ class Design:
 
     def describe(self) -> str:
         scalers = f"{self.scalers} scaler{'s' * (self.scalers > 1)}"
+        kind = f" in {self.datapath}" * self.by_rows
         return (
-            f"{round(self.lanes, 1):g} lanes of {self.format.name}: {self.slices} x {self.tile} "
-            f"columns, {8 * self.word_bytes}-bit words, {scalers}, rows up to {self.max_columns:,}"
+            f"{round(self.lanes, 1):g} lanes of {self.format.name}{kind}: "
+            f"{self.slices} x {self.tile} columns, {8 * self.word_bytes}-bit words, {scalers}, "
+            f"rows up to {self.max_columns:,}"
         )
+
+
+def default_datapath(format: Format, family: str | None = None) -> str:
+    """Tables cost least, but they hold no codebook and need LUT RAM, which iCE40 lacks."""
+    if format.codebook:
+        return "multipliers"
+    return "adders" if family == "ice40" else "tables"
 
 
 def design_engine(
@@ -159,21 +225,26 @@ def design_engine(
     tile: int | None = None,
     scalers: int | None = None,
     max_columns: int = DEFAULT_MAX_COLUMNS,
+    datapath: str | None = None,
     lanes_per_scaler: int = BLOCK,
 ) -> Design:
     """The smallest engine with `lanes` lanes, to the nearest whole lane, or more."""
     if not 1 <= lanes <= MAX_LANES:
         raise InputError(f"an engine has 1 to {MAX_LANES} lanes, not {lanes}.")
     chosen = get_format(format)
-    planes = Design(chosen, TILES[0] if tile is None else tile, 1).native_planes
+    datapath = datapath or default_datapath(chosen)
+    narrowest = Design(chosen, ROW_TILE if tile is None else tile, 1, datapath=datapath)
+    planes = narrowest.native_planes
     digits = lanes * planes - (planes - 1) // 2
-    if tile is None:
+    if narrowest.by_rows:
+        tile = ROW_TILE
+    elif tile is None:
         # A wide tile costs least, unless rounding up to it adds many lanes.
         snug = (n for n in TILES if 8 * n * ceil_div(digits, n) <= 9 * digits)
         tile = next(snug, TILES[-1])
     slices = ceil_div(digits, tile)
     if scalers is None:
-        single = Design(chosen, tile, slices)
-        enough = (n for n in single.scaler_choices if n * lanes_per_scaler >= single.lanes)
-        scalers = next(enough, single.scaler_choices[-1])
-    return Design(chosen, tile, slices, scalers, max_columns)
+        single = Design(chosen, tile, slices, datapath=datapath)
+        needed = slices / _ROWS_PER_SCALER if single.by_rows else single.lanes / lanes_per_scaler
+        scalers = next((n for n in single.scaler_choices if n >= needed), single.scaler_choices[-1])
+    return Design(chosen, tile, slices, scalers, max_columns, datapath)

@@ -5,9 +5,16 @@ from functools import cached_property
 
 from piq_hw.errors import InputError
 from piq_hw.formats.catalogue import SCALE_BYTES, Format, block_count, check_shape
-from piq_hw.hardware.design import BUNDLE_SETS, SUM_FRACTION_BITS, Design, ceil_div
+from piq_hw.hardware.design import CODEBOOK_LEVELS, SUM_FRACTION_BITS, Design, ceil_div
 
-JOB_FIELDS = {"last_bundle": 20, "last_tile": 12, "planes": 4, "offset": 1, "reserved": 3}
+JOB_FIELDS = {
+    "last_bundle": 20,
+    "last_tile": 12,
+    "planes": 4,
+    "offset": 1,
+    "codebook": 1,
+    "reserved": 2,
+}
 """Widths of the fields of a job word, from bit 0 up."""
 JOB_BITS = sum(JOB_FIELDS.values())
 
@@ -36,12 +43,17 @@ class Job:
 
     @cached_property
     def planes(self) -> int:
-        return max(self.design.digits.planes_for(self.format), self.design.fold)
+        return max(self.design.planes_for(self.format), self.design.fold)
 
     @property
     def offset(self) -> bool:
         """Whether the engine takes 1 from each weight's digits, to make them even."""
         return self.design.digits.only_odd and not self.format.mid_rise
+
+    @property
+    def codebook_words(self) -> int:
+        """Those at the head of the weights."""
+        return CODEBOOK_LEVELS * self.design.looks_up(self.format)
 
     @property
     def sum_exponent(self) -> int:
@@ -85,6 +97,7 @@ class Job:
             last_tile=self.tiles - 1,
             planes=self.planes,
             offset=self.offset,
+            codebook=self.codebook_words > 0,
         )
 
     @property
@@ -93,10 +106,9 @@ class Job:
 
     @property
     def weight_words(self) -> int:
-        sets = self.bundles * BUNDLE_SETS
-        return (
-            sets * self.tiles * self.planes + sets // self.design.sets_per_scale_word * self.blocks
-        )
+        sets = self.bundles * self.design.bundle_sets
+        scale_words = sets // self.design.sets_per_scale_word * self.blocks
+        return self.codebook_words + sets * self.tiles * self.planes + scale_words
 
     @property
     def sum_beats(self) -> int:
@@ -110,6 +122,6 @@ class Job:
     def payload_bytes(self) -> int:
         """The codes and scales among `stream_bytes`; the rest is padding."""
         design = self.design
-        digits = self.rows * self.columns * design.digits.planes_for(self.format)
+        digits = self.rows * self.columns * design.planes_for(self.format)
         codes = ceil_div(digits * design.slice_bits, 8 * design.tile)
         return codes + self.rows * self.blocks * SCALE_BYTES

@@ -33,10 +33,13 @@ def row_ranges(job: Job, weights: int) -> Iterator[tuple[int, int]]:
         start, stop = stop, stop + step
 
 
-def weight_words(job: Job, codes: Codes, scales: Scales) -> Bytes:
+def weight_words(job: Job, codes: Codes, scales: Scales, first_row: int = 0) -> Bytes:
     """[words, word bytes]: the stream of a whole matrix, or of one of its `row_ranges`."""
-    if job.format.codebook:
+    if job.format.codebook and not job.codebook_words:
         codes = np.array(job.format.codebook, np.int8)[codes - job.format.code_min]
+    if job.design.by_rows:
+        head = [_codebook(job)] if job.codebook_words and not first_row else []
+        return np.concatenate([*head, _sets(job, codes, scales)])
     part = Job(job.design, job.format, *codes.shape)
     first = part.first_panel_bundles * job.design.bundle_rows
     pieces = []
@@ -73,6 +76,30 @@ def _by_table(design: Design, tiles: Codes) -> Codes:
     filled = np.zeros((*tiles.shape[:-1], design.group * design.tables), np.int8)
     filled[..., : design.tile] = tiles
     return filled.reshape(*tiles.shape[:-1], design.group, design.tables)
+
+
+def _codebook(job: Job) -> Bytes:
+    """A level a word, in the order of the codes' low bits."""
+    words = np.zeros((job.codebook_words, job.design.word_bytes), np.int8)
+    words[np.arange(job.format.code_min, job.format.code_max + 1), 0] = job.format.levels
+    return words.view(np.uint8)
+
+
+def _sets(job: Job, codes: Codes, scales: Scales) -> Bytes:
+    """The words for adders and multipliers. A slice's part of each is 16 bits."""
+    design = job.design
+    padding = ((0, -len(codes) % design.slices), (0, 0))
+    tiled = _tiled(job, np.pad(codes, padding)).view(np.uint8).reshape(-1)
+    planes = [
+        np.packbits(tiled & np.uint8(1 << plane), bitorder="little").view("<u2")
+        for plane in reversed(range(job.planes))
+    ]
+    rows = np.stack(planes, axis=1).reshape(-1, job.tiles * job.planes)
+    block_ends = (job.short_tiles + design.tiles_per_block * np.arange(job.blocks)) * job.planes
+    in_order = np.roll(np.pad(scales, padding), 1, axis=1).astype("<f2").view("<u2")
+    rows = np.insert(rows, block_ends, in_order, axis=1)
+    words = rows.reshape(-1, design.slices, rows.shape[1]).transpose(0, 2, 1)
+    return np.ascontiguousarray(words).view(np.uint8).reshape(-1, design.word_bytes)
 
 
 def _panels(job: Job, codes: Codes, scales: Scales, bundles: int) -> Bytes:

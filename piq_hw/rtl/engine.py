@@ -12,6 +12,7 @@ from piq_hw.rtl.activations import ActivationBuffer
 from piq_hw.rtl.dots import BlockDots
 from piq_hw.rtl.parts import axi_stream, delayed, drive, equals, tabulated
 from piq_hw.rtl.queue import ScaleQueue
+from piq_hw.rtl.rows.datapath import add_row_datapath
 from piq_hw.rtl.scaler import Scalers
 from piq_hw.rtl.sequencer import Sequencer
 from piq_hw.rtl.shapes import JOB
@@ -37,6 +38,31 @@ class Engine(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
+        design, sums = self._design, self.m_axis_sums
+        job = JOB(self.s_axis_job.tdata)
+        busy, start = Signal(), Signal()
+        known_planes = [n in design.plane_range for n in range(design.plane_range.stop)]
+        runnable = (
+            tabulated(job.planes, known_planes)
+            & equals(job.last_tile[(design.max_tiles - 1).bit_length() :], 0)
+            & (design.digits.only_odd | ~job.offset)
+            & (design.has_codebook | ~job.codebook)
+            & equals(job.reserved, 0)
+        )
+        offered = self.s_axis_job.tvalid & ~busy
+        m.d.comb += [self.s_axis_job.tready.eq(~busy), start.eq(offered & runnable)]
+        with m.If(offered):
+            m.d.sync += [busy.eq(runnable), self.refused.eq(~runnable)]
+        with m.If(sums.tvalid & sums.tready & sums.tlast):
+            m.d.sync += busy.eq(0)
+
+        if design.by_rows:
+            add_row_datapath(m, design, self, start, busy)
+        else:
+            self._add_table_datapath(m, start, busy)
+        return m
+
+    def _add_table_datapath(self, m: Module, start: Signal, busy: Signal) -> None:
         design = self._design
         weights, sums = self.s_axis_weights, self.m_axis_sums
         advance = sums.tready | ~sums.tvalid
@@ -50,24 +76,12 @@ class Engine(wiring.Component):
         m.submodules.scalers = EnableInserter(advance)(scalers)
 
         job = JOB(self.s_axis_job.tdata)
-        busy, use_offset = Signal(), Signal()
-        known_planes = [n in design.plane_range for n in range(design.plane_range.stop)]
-        runnable = (
-            tabulated(job.planes, known_planes)
-            & equals(job.last_tile[len(buffer.tile) :], 0)
-            & (design.digits.only_odd | ~job.offset)
-            & equals(job.reserved, 0)
-        )
-        offered = self.s_axis_job.tvalid & ~busy
-        start = offered & runnable
-        with m.If(offered):
-            m.d.sync += [busy.eq(runnable), self.refused.eq(~runnable), use_offset.eq(job.offset)]
-        with m.If(sums.tvalid & sums.tready & sums.tlast):
-            m.d.sync += busy.eq(0)
+        use_offset = Signal()
+        with m.If(start):
+            m.d.sync += use_offset.eq(job.offset)
 
         wiring.connect(m, wiring.flipped(self.s_axis_activations), buffer.stream)
         m.d.comb += [
-            self.s_axis_job.tready.eq(~busy),
             sequencer.start.eq(start),
             sequencer.job.eq(job),
             sequencer.busy.eq(busy),
@@ -104,4 +118,3 @@ class Engine(wiring.Component):
             sums.tdata.eq(scalers.sums),
             sums.tlast.eq(scalers.last),
         ]
-        return m

@@ -1,7 +1,7 @@
 """Seeded jobs, with the sums that the reference gives for them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
@@ -77,9 +77,16 @@ def _log_uniform(random: Generator, most: int) -> int:
     return int((most + 1) ** np.sqrt(random.random()))
 
 
+def random_codebook(random: Generator, like: str) -> Format:
+    """Its ends are those of int8."""
+    format = get_format(like)
+    inner = random.choice(np.arange(-127, 127), len(format.levels) - 2, replace=False)
+    return replace(format, name="codebook", codebook=(-128, *sorted(inner.tolist()), 127))
+
+
 def every_format(random: Generator, design: Design) -> Iterator[Case]:
-    """One ragged job of two blocks in each format."""
-    for format in list_formats():
+    """One ragged job of two blocks in each format, and with two codebooks that no format has."""
+    for format in (*list_formats(), *(random_codebook(random, n) for n in ("nf3", "nf4"))):
         rows = int(random.integers(1, 2 * design.bundle_rows))
         yield random_case(
             random,

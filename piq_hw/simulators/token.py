@@ -87,7 +87,7 @@ def _prepare(job: Job, rows: Rows, activations: Codes, start: int, stop: int) ->
     part = rows(start, stop)
     codes = part.codes
     sums = exact_sums(job.format, codes, part.scales, activations)
-    return weight_words(job, codes, part.scales), sums
+    return weight_words(job, codes, part.scales, start), sums
 
 
 def _one_ahead(tasks: Iterator[Callable[[], _Piece]]) -> Iterator[_Piece]:

@@ -12,6 +12,6 @@ def test_a_default_engine_keeps_up_with_the_memory(target):
 
 
 @pytest.mark.parametrize(("target", "word"), [("kv260", 64), ("arty-a7", 16), ("tang-nano-20k", 4)])
-@pytest.mark.parametrize("format", ["piq2", "piq3", "piq4", "piq6", "piq8"])
+@pytest.mark.parametrize("format", ["piq2", "piq3", "piq4", "piq6", "piq8", "nf3", "nf4"])
 def test_its_word_is_the_bus_word(target, word, format):
     assert choose_design(format, target=target).word_bytes == word

@@ -8,7 +8,7 @@ import pytest
 
 from piq_hw.cost.cycles import WordSupply, job_cycles
 from piq_hw.formats.catalogue import MAX_ROWS, get_format, list_formats
-from piq_hw.hardware.design import design_engine
+from piq_hw.hardware.design import DATAPATHS, design_engine
 from piq_hw.hardware.job import Job
 from piq_hw.rtl.queue import DEPTH
 from piq_hw.simulators.cases import random_job
@@ -39,19 +39,33 @@ def walked_cycles(job, supply):
     return scaled[-1] + design.tree_levels + 17
 
 
+def walked_by_rows(job, supply):
+    design, word = job.design, job.codebook_words
+    arrivals = supply.arrival(np.arange(job.weight_words)).tolist()
+    taken, room = arrivals[word - 1] if word else 0, 0
+    for _ in range(job.bundles):
+        for tile in range(job.tiles):
+            for _ in range(job.planes):
+                taken, word = max(taken + 1, arrivals[word], 4 * tile + 5), word + 1
+            if (job.tiles - 1 - tile) % 16 == 0:
+                taken, word = max(taken + 1, arrivals[word], room), word + 1
+                room = taken + design.dot_cycles + design.scaler_turns + 1
+    return room + 6
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_the_closed_form_equals_the_walk(seed):
     random, formats = np.random.default_rng(seed), list_formats()
-    for _ in range(30):
+    for datapath in DATAPATHS * 20:
         native, other = (formats[n] for n in random.integers(len(formats), size=2))
-        design = design_engine(
-            native, int(2 ** random.uniform(2, 10)), scalers=1 if random.random() < 0.5 else None
-        )
+        lanes, scalers = int(2 ** random.uniform(2, 10)), 1 if random.random() < 0.5 else None
+        design = design_engine(native, lanes, scalers=scalers, datapath=datapath)
         job = random_job(random, design, native if random.random() < 0.7 else other, 4000)
         period = Fraction(int(2 ** random.uniform(5, 8)), 64)
         beats = random.integers(1, 9, 2)
         supply = WordSupply(period, int(random.integers(100)), Fraction(*map(int, beats)))
-        assert job_cycles(job, supply) == walked_cycles(job, supply), (job, supply)
+        walk = walked_by_rows if design.by_rows else walked_cycles
+        assert job_cycles(job, supply) == walk(job, supply), (job, supply)
 
 
 def test_a_faster_memory_never_costs_cycles_and_never_beats_a_word_a_cycle():

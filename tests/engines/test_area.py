@@ -24,7 +24,7 @@ def test_the_smallest_board_holds_its_engine():
         CliRunner().invoke(cli, ["synth", "--target", "icebreaker", "--json"]).stdout
     )
     assert result["fits"] and 500 < result["luts"] < result["available"]["luts"]
-    assert result["flip_flops"] > 500 and result["block_rams"] > 0 and result["dsps"] == 0
+    assert result["flip_flops"] > 500 and result["block_rams"] > 0 and result["dsps"] == 2
 
 
 def test_a_family_or_a_target_is_needed():

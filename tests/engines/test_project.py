@@ -27,6 +27,8 @@ def run_testbench(folder, language="-g2005"):
         "-f ternary --lanes 256",
         "-f piq3 --target icebreaker",
         "-f piq2 --target kv260",
+        "-f nf3 --lanes 64",
+        "-f nf4 --lanes 4 --max-columns 512",
         "-f piq8 --lanes 3 --max-columns 512",
         "-f ternary --lanes 16 --max-columns 32768",
     ],

@@ -4,7 +4,7 @@ import re
 import pytest
 from click.testing import CliRunner
 
-from piq_hw import InputError, ToolError, verify
+from piq_hw import InputError, ToolError, choose_design, verify
 from piq_hw.cli import cli
 from piq_hw.hardware.design import design_engine
 from piq_hw.rtl.verilog import engine_verilog
@@ -23,6 +23,7 @@ SMALL_OPTIONS = ["--lanes", "5", "--max-columns", "512"]
         ("piq8", 20, 5),
         ("ternary", 48, 1),
         ("ternary5", 128, 2),
+        ("nf3", 11, 1),
         pytest.param("piq3", 256, 1, marks=pytest.mark.slow),
         pytest.param("ternary", 256, 1, marks=pytest.mark.slow),
     ],
@@ -31,6 +32,11 @@ def test_the_engine_passes_its_regression(format, lanes, scalers):
     result = verify(design_engine(format, lanes, scalers=scalers, max_columns=1024), seed=lanes)
     assert {name: why for name, why in result.tests.items() if why} == {}
     assert result.passed == 9
+
+
+def test_the_engine_for_ice40_passes_its_regression():
+    result = verify(choose_design("piq3", family="ice40", lanes=21, max_columns=512))
+    assert "adders" in result.design and (result.passed, result.failed) == (9, 0)
 
 
 def wrapped(tmp_path, **changes):

@@ -41,6 +41,8 @@ def test_a_walk_stores_one_of_each_opposite_pair(digits, group, alphabet):
         ({"lanes": 10**9}, "1 to 2048 lanes"),
         ({"tile": 48}, "16, 32 or 64"),
         ({"tile": 0}, "16, 32 or 64"),
+        ({"tile": 32, "datapath": "adders"}, "Leave out --tile"),
+        ({"datapath": "dsp"}, "multipliers"),
         ({"lanes": 256, "scalers": 3}, "Choose from 1, 2, 4"),
         ({"max_columns": 3000}, "power of two"),
         ({"max_columns": 65536}, "power of two"),

@@ -10,6 +10,11 @@ from piq_hw.hardware.stream import activation_beats, row_ranges, sum_bytes, weig
 from piq_hw.simulators.cases import random_weights
 
 DESIGNS = [("piq3", 171), ("piq3", 32), ("piq2", 8), ("ternary", 128), ("ternary", 48)]
+DESIGNS += [("nf3", 16), ("nf4", 4), ("ternary", 24, "adders")]
+
+
+def engine_for(format, lanes, datapath=None):
+    return design_engine(format, lanes, datapath=datapath)
 
 
 def digits_of(design, field):
@@ -57,11 +62,11 @@ def read_back(job, stream):
 @pytest.mark.parametrize("format", ["piq3", "piq2-mid", "ternary5", "piq8-mid", "nf4"])
 @pytest.mark.parametrize("engine", DESIGNS, ids=str)
 def test_the_stream_spells_each_level_and_scale(engine, format):
-    design = design_engine(*engine)
+    design = engine_for(*engine)
     job = Job(design, get_format(format), 5 * design.bundle_rows - 1, 330)
     codes, scales = random_weights(np.random.default_rng(1), job.format, job.rows, job.columns)
     stream = weight_words(job, codes, scales)
-    levels, read_scales = read_back(job, stream)
+    levels, read_scales = (read_back_by_rows if design.by_rows else read_back)(job, stream)
     expected = np.array(job.format.levels)[codes.astype(int) - job.format.code_min]
     assert np.array_equal(levels[: job.rows, : job.columns], expected)
     assert np.array_equal(read_scales[: job.rows], scales.view(np.uint16))
@@ -69,14 +74,40 @@ def test_the_stream_spells_each_level_and_scale(engine, format):
     assert stream.size == job.stream_bytes
 
 
+def read_back_by_rows(job, stream):
+    words = iter(stream.view("<u2").astype(int))
+    codebook = np.array([next(words)[0] for _ in range(job.codebook_words)]).astype(np.int8)
+    levels = np.zeros((job.bundles, job.design.slices, job.tiles, 16), int)
+    scales = np.zeros((job.bundles, job.design.slices, job.blocks), np.uint16)
+    for row_set in range(job.bundles):
+        for tile in np.roll(range(job.tiles), job.tiles - (job.blocks - 1) * 16):
+            for plane in range(job.planes):
+                bits = next(words)[:, None] >> np.arange(16) & 1
+                levels[row_set, :, tile] = 2 * levels[row_set, :, tile] + (bits if plane else -bits)
+            if tile == job.tiles - 1 or tile % 16 == 15:
+                scales[row_set, :, tile // 16] = next(words)
+    assert next(words, None) is None
+    levels = codebook[levels & 15] if job.word >> 37 else levels
+    return levels.reshape(-1, 16 * job.tiles) + (not job.offset) / 2, scales.reshape(-1, job.blocks)
+
+
+@pytest.mark.parametrize(
+    ("format", "datapath", "bits"),
+    [("nf3", "multipliers", 3), ("nf4", "multipliers", 4), ("nf4", "adders", 8)],
+)
+def test_a_codebook_streams_at_its_own_width_where_the_engine_holds_it(format, datapath, bits):
+    job = Job(design_engine(format, 32, datapath=datapath), get_format(format), 9600, 1024)
+    assert 8 * job.stream_bytes / (job.rows * job.columns) == pytest.approx(bits + 1 / 16, abs=1e-3)
+
+
 @pytest.mark.parametrize("engine", DESIGNS, ids=str)
 def test_a_matrix_in_ranges_gives_the_same_stream(engine):
-    design = design_engine(*engine)
+    design = engine_for(*engine)
     job = Job(design, design.format, 2999, 700)
     codes, scales = random_weights(np.random.default_rng(2), job.format, job.rows, job.columns)
     ranges = list(row_ranges(job, 100_000))
     assert len(ranges) > 5
-    pieces = [weight_words(job, codes[a:b], scales[a:b]) for a, b in ranges]
+    pieces = [weight_words(job, codes[a:b], scales[a:b], a) for a, b in ranges]
     assert np.array_equal(np.concatenate(pieces), weight_words(job, codes, scales))
 
 

@@ -26,7 +26,7 @@ QUICK = [*((board, "piq3") for board in BOARDS), ("ulx3s", "ternary"), ("arty-a7
 OTHERS = [
     pytest.param(board, format, marks=pytest.mark.slow)
     for board in BOARDS
-    for format in ("piq2", "piq4", "piq6", "piq8", "ternary")
+    for format in ("piq2", "piq4", "piq6", "piq8", "ternary", "nf3", "nf4")
     if (board, format) not in QUICK
 ]
 
@@ -61,7 +61,7 @@ def test_each_board_runs_each_format_in_the_predicted_cycles(board, format):
     check(design, random_cases(random, design, 4), any_memory(random))
 
 
-@pytest.mark.parametrize(("format", "lanes"), [("piq3", 64), ("ternary", 32)])
+@pytest.mark.parametrize(("format", "lanes"), [("piq3", 64), ("ternary", 32), ("nf4", 4)])
 def test_the_longest_row_does_not_overflow(format, lanes):
     design = design_engine(format, lanes, max_columns=MAX_COLUMNS)
     check(design, extreme_cases(design), WordSupply)
@@ -80,7 +80,10 @@ def test_scalers_that_fall_behind_fill_the_queue_at_no_cost_in_cycles():
     check(design, [random_case(random, job) for job in jobs], WordSupply)
 
 
-def test_nothing_relies_on_a_read_of_the_address_being_written(monkeypatch):
+@pytest.mark.parametrize(
+    "datapath", ["tables", "adders", pytest.param("multipliers", marks=pytest.mark.slow)]
+)
+def test_nothing_relies_on_a_read_of_the_address_being_written(monkeypatch, datapath):
     class Hostile(Elaboratable):
         """Gives the inverse of the data in that case."""
 
@@ -106,7 +109,7 @@ def test_nothing_relies_on_a_read_of_the_address_being_written(monkeypatch):
                 m.d.comb += data.eq(port.data ^ clash.replicate(len(data)))
             return m
 
-    design, random = design_engine("piq2", 16), np.random.default_rng(4)
+    design, random = design_engine("piq2", 16, datapath=datapath), np.random.default_rng(4)
     plain = engine_verilog(design)
     monkeypatch.setattr(parts, "memory", SimpleNamespace(Memory=Hostile))
     assert "clash" in engine_verilog(design) and "clash" not in plain
