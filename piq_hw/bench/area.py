@@ -6,7 +6,7 @@ from piq_hw.bench._measure import Figure, Settings
 from piq_hw.engines.area import synth
 from piq_hw.hardware.design import design_engine
 
-_GOALS = {"piq3": 20, "ternary": 12}
+_GOALS = {"piq3": 16, "ternary": 9.3}
 
 
 def run(settings: Settings) -> Iterator[Figure]:

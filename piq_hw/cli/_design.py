@@ -24,6 +24,11 @@ _SIZES = (
 )
 
 target = click.option("--target", metavar="TARGET", help=TARGET_HELP)
+family = click.option(
+    "--family",
+    type=click.Choice(["xc7", "ecp5", "ice40", "gowin"], case_sensitive=False),
+    help="An FPGA family, whose own primitives the Verilog may then use.",
+)
 seed = click.option(
     "--seed", type=click.IntRange(0), default=0, show_default=True, help="Seed of the stimulus."
 )

@@ -16,9 +16,7 @@ _RESOURCES = {
 
 @click.command("synth")
 @_options.weight_format
-@click.option(
-    "--family", type=click.Choice(["xc7", "ecp5", "ice40", "gowin"], case_sensitive=False)
-)
+@_design.family
 @_design.target
 @_design.sizes
 @click.option("--no-dsp", is_flag=True, help="Forbid DSP blocks.")

@@ -9,6 +9,7 @@ from piq_hw.cli._output import print_json, print_table, progress_bar
 
 @click.command("verify")
 @_options.weight_format
+@_design.family
 @_design.target
 @_design.sizes
 @_design.seed
@@ -18,6 +19,7 @@ from piq_hw.cli._output import print_json, print_table, progress_bar
 @_options.as_json
 def command(
     weight_format: str,
+    family: str | None,
     seed: int,
     verilog: tuple[str, ...],
     top: str,
@@ -35,10 +37,10 @@ def command(
     from piq_hw.cost.boards import choose_design
     from piq_hw.engines.regression import verify
 
-    design = choose_design(weight_format, **sizes)
+    design = choose_design(weight_format, family=family, **sizes)
     with progress_bar() as progress:
         progress("Running the regression", 0, 0)
-        result = verify(design, seed=seed, verilog=verilog, top=top, only=only)
+        result = verify(design, family=family, seed=seed, verilog=verilog, top=top, only=only)
     if as_json:
         print_json(asdict(result))
     else:

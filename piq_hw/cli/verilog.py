@@ -1,3 +1,4 @@
+import shlex
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -10,12 +11,15 @@ from piq_hw.cli._output import print_json
 
 @click.command("verilog")
 @_options.weight_format
+@_design.family
 @_design.target
 @_design.sizes
 @_design.seed
 @click.option("-o", "--output", metavar="DIR", required=True, type=click.Path(path_type=Path))
 @_options.as_json
-def command(weight_format: str, seed: int, output: Path, as_json: bool, **sizes: Any) -> None:
+def command(
+    weight_format: str, family: str | None, seed: int, output: Path, as_json: bool, **sizes: Any
+) -> None:
     """Write the engine as Verilog, with a C header, a testbench and vectors.
 
     \b
@@ -25,10 +29,13 @@ def command(weight_format: str, seed: int, output: Path, as_json: bool, **sizes:
     from piq_hw.cost.boards import choose_design
     from piq_hw.engines.project import write_verilog
 
-    project = write_verilog(choose_design(weight_format, **sizes), output, seed=seed)
+    project = write_verilog(
+        choose_design(weight_format, family=family, **sizes), output, family=family, seed=seed
+    )
     if as_json:
         print_json(asdict(project))
         return
     top = project.top
     click.echo("\n".join([f"{top}, {project.design}", *(f"  {name}" for name in project.files)]))
-    click.echo(f"To test it, in that folder: iverilog -g2005 -o tb {top}.v {top}_tb.v && vvp tb")
+    sources = shlex.join([f"{top}.v", f"{top}_tb.v", *project.cell_models])
+    click.echo(f"To test it, in that folder: iverilog -g2005 -s {top}_tb -o tb {sources} && vvp tb")

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from piq_hw.hardware.design import BUNDLE_SETS
 from piq_hw.hardware.job import Job
 
-_PIPELINE = 17
+_PIPELINE = 18
 """From a set's last word to its first sums, but for the adder tree; and the job's own cycle."""
 _ROW_PIPELINE = 7
 """The stages of a scaler that follows adders or multipliers, and the job's own cycle."""

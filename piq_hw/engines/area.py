@@ -48,7 +48,7 @@ def synth(
     elif target is not None or family is None:
         raise InputError("give either a family or a target.")
     chip = part_of(family.lower()) if route else None
-    verilog = engine_verilog(design)
+    verilog = engine_verilog(design, family.lower())
     area = synthesize(verilog, TOP, family.lower(), dsp=dsp)
     result = Synthesis(
         **vars(area),

@@ -16,6 +16,7 @@ from piq_hw.files import shipped
 from piq_hw.hardware.design import Design
 from piq_hw.hardware.ports import TOP
 from piq_hw.rtl.verilog import engine_verilog
+from piq_hw.toolchain.cells import cell_models
 from piq_hw.toolchain.programs import find_program, first_error, require_module, run
 
 SETTINGS_FILE = "settings.json"
@@ -44,6 +45,7 @@ class Verification:
 def verify(
     design: Design,
     *,
+    family: str | None = None,
     seed: int = 0,
     verilog: Sequence[str | os.PathLike[str]] = (),
     top: str = TOP,
@@ -52,6 +54,7 @@ def verify(
     """Run the tests whose names match the pattern `only`, or all of them, in Icarus Verilog.
 
     A user's own `verilog` is held to the same sums and stream rules, but not to our cycle counts.
+    Either may use the primitives of `family`.
     """
     if top != TOP and not verilog:
         raise InputError(f"the top module {top!r} needs its source. Give it with --verilog.")
@@ -61,6 +64,7 @@ def verify(
         raise InputError(
             f"{only!r} is not a regular expression: {error}. Try 'odd_shapes|reset'."
         ) from error
+    models = cell_models(family)
     require_module("cocotb", "verify")
     require_module("cocotbext", "verify")
     find_program("iverilog")
@@ -72,7 +76,8 @@ def verify(
         folder = Path(scratch)
         if not verilog:
             sources = [folder / f"{TOP}.v"]
-            sources[0].write_text(engine_verilog(design), encoding="utf-8")
+            sources[0].write_text(engine_verilog(design, family), encoding="utf-8")
+        sources += models
         settings = BenchSettings(design, seed, list(map(str, sources)), top, only, not verilog)
         (folder / SETTINGS_FILE).write_bytes(msgspec.json.encode(settings))
         run("Icarus Verilog", [sys.executable, shipped("sim/run_bench.py")], folder)

@@ -8,7 +8,8 @@ from amaranth.lib.wiring import In, Out
 
 from piq_hw.formats.catalogue import BLOCK
 from piq_hw.hardware.design import Design
-from piq_hw.rtl.parts import add, axi_stream, block_ram, delayed, equals, holding, lut_ram, register
+from piq_hw.rtl.parts import add, add_registers, axi_stream, delayed, equals, holding, lut_ram
+from piq_hw.rtl.registered_ram import registered_ram
 from piq_hw.rtl.shapes import ACTIVATION, Shapes
 
 
@@ -54,13 +55,15 @@ class ActivationBuffer(wiring.Component):
         with m.Elif(taken):
             m.d.sync += column.eq(column + 1)
 
-        write, read = block_ram(m, "beats", len(self.beat), 1 << len(tile) + len(column))
+        write, read = registered_ram(
+            m, platform, "beats", len(self.beat), 1 << len(tile) + len(column)
+        )
         m.d.comb += [
             write.addr.eq(Cat(column, tile)),
             write.data.eq(self.stream.tdata),
             write.en.eq(taken),
             read.addr.eq(Cat(self.column, self.tile)),
-            self.beat.eq(register(m, "read_beat", read.data)),
+            self.beat.eq(read.data),
         ]
         if design.digits.only_odd:
             within, block = Shapes(design).split_tile(tile)
@@ -76,7 +79,9 @@ class ActivationBuffer(wiring.Component):
         terms = [beat.word_select(n, 8).as_signed() for n in range(self._design.tables)]
         for level in range(self._design.tree_levels):
             shape = signed(9 + level)
-            sums = [add(terms[n], terms[n + 1], shape) for n in range(0, len(terms) - 1, 2)]
+            sums = [
+                add_registers(terms[n], terms[n + 1], shape) for n in range(0, len(terms) - 1, 2)
+            ]
             sums += terms[2 * len(sums) :]
             terms = [delayed(m, f"sum_{level}_{n}", term, 1) for n, term in enumerate(sums)]
 

@@ -2,24 +2,26 @@
 
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from piq_hw.hardware.design import Design
+from piq_hw.rtl import xc7
 from piq_hw.rtl.parts import (
     add,
     add_or_subtract,
+    add_registers,
     counting,
     delayed,
     drive,
     equals,
-    holding,
     lut_ram,
     pick,
     register,
 )
-from piq_hw.rtl.shapes import ACTIVATION, Shapes
+from piq_hw.rtl.shapes import Shapes
+from piq_hw.rtl.tree import signed_sum
 
 
 class Slice(wiring.Component):
@@ -45,42 +47,26 @@ class Slice(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         design = self._design
-        plane_dot = self._tree(m)
+        plane_dot = signed_sum(m, platform, design, self.entries, self.signs)
         negative = delayed(m, "negative", self.signs[0], design.tree_levels)
 
         shape = self.dot.shape()
         earlier = Signal(shape)
-        times_radix = earlier.shift_left(1)
-        if design.digits.radix == 3:
-            times_radix = add(earlier, times_radix, shape)
-        total = add_or_subtract(times_radix, plane_dot, negative, shape)
+        twice = earlier.shift_left(1)
+        if design.digits.radix == 2:
+            total = add_or_subtract(twice, plane_dot, negative, shape)
+        elif platform == "xc7":
+            terms = [twice, plane_dot, earlier]
+            total = xc7.add_three(m, "planes", terms, negative, Const(0, 1), shape)
+        else:
+            thrice = add_registers(earlier, twice, shape)
+            total = add_or_subtract(thrice, plane_dot, negative, shape)
         m.d.comb += self.dot.eq(register(m, "tile_dot", total))
         with m.If(self.plane):
             m.d.sync += earlier.eq(total)
         with m.If(self.last_plane):
             m.d.sync += earlier.eq(0)
         return m
-
-    def _tree(self, m: Module) -> Value:
-        """Each node's value has the sign of its first table; the host made the signs relative."""
-        design = self._design
-        nodes = [
-            (entry, len(range(table, design.tile, design.tables)))
-            for table, entry in enumerate(self.entries)
-        ]
-        for level in range(design.tree_levels):
-            above = []
-            for n in range(0, len(nodes), 2):
-                value, columns = nodes[n]
-                if n + 1 < len(nodes):
-                    table = n + 1 << level
-                    subtract = delayed(m, f"subtract_{table}", self.signs[table], level)
-                    columns += nodes[n + 1][1]
-                    shape = holding(columns * ACTIVATION)
-                    value = add_or_subtract(value, nodes[n + 1][0], subtract, shape)
-                above.append((register(m, f"node_{level}_{n // 2}", value), columns))
-            nodes = above
-        return nodes[0][0]
 
 
 class BlockDots(wiring.Component):
@@ -146,7 +132,7 @@ class BlockDots(wiring.Component):
         for number in range(design.accumulators):
             term = pick(tile_dots[number :: design.accumulators], adding_turn)
             before = partial.word_select(number, shapes.block_dot.width).as_signed()
-            total = add(before, term, shapes.block_dot)
+            total = (add if design.fold > 1 else add_registers)(before, term, shapes.block_dot)
             totals.append(register(m, f"total_{number}", total))
         m.d.comb += [
             read.addr.eq(Cat(turn, reading.row_set)),

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import EnableInserter, Module, Signal
+from amaranth import Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -72,8 +72,7 @@ class Engine(wiring.Component):
         m.submodules.tables = tables = Tables(design)
         m.submodules.block_dots = dots = BlockDots(design)
         m.submodules.queue = queue = ScaleQueue(design)
-        scalers = Scalers(design)
-        m.submodules.scalers = EnableInserter(advance)(scalers)
+        m.submodules.scalers = scalers = Scalers(design)
 
         job = JOB(self.s_axis_job.tdata)
         use_offset = Signal()
@@ -108,6 +107,7 @@ class Engine(wiring.Component):
             queue.dots.eq(dots.dots),
             queue.dots_place.eq(dots.place),
             queue.advance.eq(advance),
+            scalers.advance.eq(advance),
             scalers.valid.eq(queue.valid),
             drive(scalers.dot, queue.dot),
             drive(scalers.scale, queue.scale),

@@ -78,6 +78,12 @@ def add(left: Value, right: Value, shape: Shape) -> Value:
     return add_or_subtract(left, right, Const(0, 1), shape)
 
 
+def add_registers(left: Value, right: Value, shape: Shape) -> Value:
+    """`left` + `right`, where neither has logic to hide the inverters that `add` needs."""
+    total = extended(left, shape.width) + extended(right, shape.width)
+    return total[: shape.width].as_signed()
+
+
 def extended(value: Value, bits: int) -> Value:
     """The low `bits` bits of a signed value."""
     return Cat(value, value[-1].replicate(max(0, bits - len(value))))[:bits]
@@ -113,8 +119,7 @@ class Port:
     en: Signal
 
 
-def block_ram(m: Module, name: str, bits: int, depth: int) -> tuple[Port, Port]:
-    """The write and read ports of a RAM. A read of the address being written is undefined."""
+def ram_ports(name: str, bits: int, depth: int) -> tuple[Port, Port]:
     write, read = (
         Port(
             Signal(range(depth), name=f"{name}_{side}_address"),
@@ -123,6 +128,12 @@ def block_ram(m: Module, name: str, bits: int, depth: int) -> tuple[Port, Port]:
         )
         for side in ("write", "read")
     )
+    return write, read
+
+
+def block_ram(m: Module, name: str, bits: int, depth: int) -> tuple[Port, Port]:
+    """The write and read ports of a RAM. A read of the address being written is undefined."""
+    write, read = ram_ports(name, bits, depth)
     for start in range(0, bits, _BLOCK_RAM_BITS):
         part = slice(start, start + _BLOCK_RAM_BITS)
         attributes = {"ram_style": "block", "no_rw_check": 1}

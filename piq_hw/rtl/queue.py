@@ -7,7 +7,8 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from piq_hw.hardware.design import SCALE_BITS, Design
-from piq_hw.rtl.parts import block_ram, counting, equals, pick
+from piq_hw.rtl.parts import counting, delayed, equals, pick, register
+from piq_hw.rtl.registered_ram import registered_ram
 from piq_hw.rtl.shapes import Shapes
 
 DEPTH = 256
@@ -18,7 +19,7 @@ class ScaleQueue(wiring.Component):
     """Takes scales a word at a time, ahead of their dots, and gives a pair to each scaler.
 
     A word of scales may come while `room` is set. Dots that come in one cycle are at the output,
-    `design.scalers` at a time, from two cycles later. The output moves only with `advance`.
+    `design.scalers` at a time, from three cycles later. The output moves only with `advance`.
     """
 
     def __init__(self, design: Design) -> None:
@@ -49,7 +50,7 @@ class ScaleQueue(wiring.Component):
         m.d.sync += self.room.eq(~(scales_end - head)[len(head) - 1])
 
         entry_bits = SCALE_BITS * design.accumulators
-        put_scales, get_scales = block_ram(m, "scales", entry_bits, DEPTH)
+        put_scales, get_scales = registered_ram(m, platform, "scales", entry_bits, DEPTH)
         word = Signal(len(self.scale_word), reset_less=True)
         parts = [word[n : n + entry_bits] for n in range(0, len(word), entry_bits)]
         part, copying = Signal(counting(len(parts))), Signal()
@@ -60,16 +61,18 @@ class ScaleQueue(wiring.Component):
                 part.eq(Mux(more, part + 1, 0)),
                 copying.eq(more),
             ]
-        with m.If(self.scales_valid):
-            m.d.sync += [word.eq(self.scale_word), copying.eq(1)]
+        # Scales come well ahead of their dots, so there is time for a register on each side.
+        held_word = register(m, "held_word", self.scale_word)
+        with m.If(delayed(m, "held_scales", self.scales_valid, 1)):
+            m.d.sync += [word.eq(held_word), copying.eq(1)]
         m.d.comb += [
-            put_scales.addr.eq(scales_end),
-            put_scales.data.eq(pick(parts, part)),
-            put_scales.en.eq(copying),
+            put_scales.addr.eq(register(m, "scales_address", scales_end)),
+            put_scales.data.eq(register(m, "scales_entry", pick(parts, part))),
+            put_scales.en.eq(delayed(m, "storing_scales", copying, 1)),
         ]
 
         entry = Cat(self.dots, self.dots_place)
-        put_dots, get_dots = block_ram(m, "block_dots", len(entry), DEPTH)
+        put_dots, get_dots = registered_ram(m, platform, "block_dots", len(entry), DEPTH)
         m.d.comb += [
             put_dots.addr.eq(dots_end),
             put_dots.data.eq(entry),
@@ -79,19 +82,21 @@ class ScaleQueue(wiring.Component):
             m.d.sync += dots_end.eq(dots_end + 1)
 
         turns = design.accumulators // design.scalers
-        turn = Signal(counting(turns))
+        asked_turn, read_turn, turn = (
+            Signal(counting(turns), name=n) for n in ("asked_turn", "read_turn", "turn")
+        )
+        waiting, reading = dots_end != head, Signal()
+        with m.If(self.advance):
+            m.d.sync += [reading.eq(waiting), self.valid.eq(reading)]
+            m.d.sync += [read_turn.eq(asked_turn), turn.eq(read_turn)]
+            with m.If(waiting & equals(asked_turn, turns - 1)):
+                m.d.sync += [head.eq(head + 1), asked_turn.eq(0)]
+            with m.Elif(waiting):
+                m.d.sync += asked_turn.eq(asked_turn + 1)
         last_turn = equals(turn, turns - 1)
-        fetch = self.advance & (last_turn | ~self.valid)
-        waiting = dots_end != head
-        with m.If(fetch):
-            m.d.sync += [self.valid.eq(waiting), turn.eq(0)]
-            with m.If(waiting):
-                m.d.sync += head.eq(head + 1)
-        with m.Elif(self.advance):
-            m.d.sync += turn.eq(turn + 1)
 
         for port in (get_scales, get_dots):
-            m.d.comb += [port.addr.eq(head), port.en.eq(fetch)]
+            m.d.comb += [port.addr.eq(head), port.en.eq(self.advance)]
         for number in range(design.scalers):
             own = range(number, design.accumulators, design.scalers)
             for output, port in ((self.dot[number], get_dots), (self.scale[number], get_scales)):

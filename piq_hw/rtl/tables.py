@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -47,8 +47,9 @@ class Tables(wiring.Component):
         sums, address, storing = self._walk(m)
 
         swapped = delayed(m, "swapped", self.swap, 1)
-        bank = Signal()
-        m.d.sync += bank.eq(bank ^ swapped)
+        bank, spare = Signal(), Signal(init=1)
+        with m.If(swapped):
+            m.d.sync += [bank.eq(spare), spare.eq(bank)]
         word = register(m, "held_word", self.word)
         fields = [word.word_select(n, design.slice_bits) for n in range(design.slices)]
         for number, field in enumerate(fields):
@@ -73,12 +74,14 @@ class Tables(wiring.Component):
                     ram = lut_ram(m, f"table_{table}_{number}", len(total) - shared, depth)
                     write = ram.write_port()
                     m.d.comb += [
-                        write.addr.eq(Cat(~bank, address)),
+                        write.addr.eq(Cat(address, spare)),
                         write.data.eq(total[shared:]),
                         write.en.eq(storing),
                     ]
                 read = ram.read_port(domain="comb")
-                m.d.comb += read.addr.eq(Cat(bank, field[design.tables + table :: design.tables]))
+                # A table that lacks a column lacks the top bit of its address.
+                wanted = Cat(field[design.tables + table :: design.tables], Const(0, 1))
+                m.d.comb += read.addr.eq(Cat(wanted[: design.address_bits], bank))
                 entry = register(m, f"entry_{number}_{table}", Cat(low, read.data))
                 m.d.comb += self.entries[number][table].eq(entry)
         return m

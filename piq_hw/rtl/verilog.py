@@ -23,10 +23,11 @@ write_verilog -norename
 """
 
 
-def engine_verilog(design: Design) -> str:
+def engine_verilog(design: Design, family: str | None = None) -> str:
+    """Portable, or with the primitives of `family` where they are smaller or faster."""
     engine = Engine(design)
     ports = [("_".join(path), value, None) for path, _, value in engine.signature.flatten(engine)]
-    netlist = rtlil.convert(engine, name=TOP, ports=ports, emit_src=False)
+    netlist = rtlil.convert(engine, name=TOP, platform=family, ports=ports, emit_src=False)
     # No RAM is read before it is written. Without contents, a four-state simulator checks that.
     netlist = re.sub(r"^ *cell \$meminit_v2 .*?^ *end\n", "", netlist, flags=re.M | re.S)
     result = subprocess.run(

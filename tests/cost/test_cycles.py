@@ -36,7 +36,7 @@ def walked_cycles(job, supply):
                 if ends_block:
                     scaled.append(max([taken, *scaled[-1:]]) + design.slices // design.scalers)
             start = max(taken + 1, start + design.build_cycles)
-    return scaled[-1] + design.tree_levels + 17
+    return scaled[-1] + design.tree_levels + 18
 
 
 def walked_by_rows(job, supply):

@@ -32,7 +32,7 @@ def test_a_family_or_a_target_is_needed():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("format", "most"), [("piq3", 20), ("ternary", 12)])
+@pytest.mark.parametrize(("format", "most"), [("piq3", 16), ("ternary", 9.3)])
 def test_area_at_256_lanes(format, most):
     area = synth(choose_design(format, lanes=256), family="xc7", dsp=False)
     assert area.macs_per_cycle == 256 and area.luts <= most * 256 and area.dsps == 0

@@ -55,6 +55,13 @@ def test_the_testbench_passes_and_can_fail(tmp_path, format, language):
         run_testbench(tmp_path, language)
 
 
+def test_the_printed_command_tests_a_familys_verilog(tmp_path):
+    options = ["verilog", "--lanes", "5", "--family", "xc7", "-o", tmp_path]
+    command = CliRunner().invoke(cli, options).stdout.splitlines()[-1].split(": ")[1]
+    assert "LUT6_2" in (tmp_path / "piq_engine.v").read_text()
+    assert "PASS" in run("the printed command", ["sh", "-c", command], tmp_path)
+
+
 def test_the_c_header_makes_the_same_job_words(tmp_path):
     design = choose_design("piq3", target="arty-a7")
     write_verilog(design, tmp_path)

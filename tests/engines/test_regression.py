@@ -39,6 +39,36 @@ def test_the_engine_for_ice40_passes_its_regression():
     assert "adders" in result.design and (result.passed, result.failed) == (9, 0)
 
 
+@pytest.mark.parametrize(
+    ("family", "format", "lanes", "max_columns", "only"),
+    [
+        ("xc7", "ternary", 64, 512, "every_format|extreme"),
+        ("ecp5", "piq3", 11, 512, "every_format|back_pressure"),
+        *(
+            pytest.param(*row, None, marks=pytest.mark.slow)
+            for row in (
+                ("xc7", "piq3", 256, 1024),
+                ("xc7", "ternary", 256, 1024),
+                ("xc7", "piq3", 5, 512),
+                ("xc7", "piq2", 16, 512),
+                ("xc7", "ternary", 16, 512),
+                ("xc7", "ternary", 32, 512),
+                ("ecp5", "piq3", 128, 8192),
+                ("ecp5", "piq3", 5, 32768),
+                ("ecp5", "ternary", 128, 1024),
+            )
+        ),
+    ],
+)
+def test_a_familys_own_verilog_passes_it_too(family, format, lanes, max_columns, only):
+    design = design_engine(format, lanes, max_columns=max_columns)
+    primitive = {"xc7": "LUT6_2", "ecp5": "DP16KD"}[family]
+    assert primitive in engine_verilog(design, family) and primitive not in engine_verilog(design)
+    result = verify(design, family=family, only=only)
+    assert {name: why for name, why in result.tests.items() if why} == {}
+    assert result.passed == (2 if only else 9)
+
+
 def wrapped(tmp_path, **changes):
     """A user's own top module around the engine, with some connections changed."""
     ports = {"clk": ("input", 1), "rst": ("input", 1), "refused": ("output", 1)}
