@@ -15,9 +15,10 @@ from piq_hw.formats.scales import check_scales
 from piq_hw.reference.activations import round_activations
 from piq_hw.reference.product import exact_sums, scale_sums
 from piq_hw.reference.transform import InputTransform
-from piq_hw.runtime.names import DEFAULT_BACKEND, REFERENCE
+from piq_hw.runtime.names import DEFAULT_BACKEND, MICROPYTHON, REFERENCE
 
 if TYPE_CHECKING:
+    from piq_hw.runtime.micropython import MicroPythonProduct
     from piq_hw.runtime.session import Product
 
 
@@ -36,7 +37,7 @@ class QuantizedTensor:
     transform: InputTransform
     """False if it does nothing."""
     _held: NDArray[np.int8] | NDArray[np.uint8]
-    _products: "dict[str, Product]"
+    _products: "dict[str, Product | MicroPythonProduct]"
 
     def __init__(
         self,
@@ -152,9 +153,13 @@ class QuantizedTensor:
         if backend.lower() == REFERENCE:
             return self.multiply(*round_activations(self.transform.apply(x)), threads)
         if backend not in self._products:
+            from piq_hw.runtime.micropython import MicroPythonProduct
             from piq_hw.runtime.session import Product
 
-            self._products[backend] = Product(backend, self)
+            interpreted = backend.lower() == MICROPYTHON
+            self._products[backend] = (
+                MicroPythonProduct(self) if interpreted else Product(backend, self)
+            )
         return self._products[backend](x, threads)
 
     def multiply(

@@ -2,11 +2,14 @@
 
 from piq_hw.inference.compiled import CompiledDecoder
 from piq_hw.inference.decoder import Decoder, DecoderSettings, open_reference
+from piq_hw.inference.micropython import MicroPythonDecoder
 from piq_hw.piqfile.reader import PiqFile
-from piq_hw.runtime.names import REFERENCE
+from piq_hw.runtime.names import MICROPYTHON, REFERENCE
 
 
 def open_decoder(backend: str, file: PiqFile, settings: DecoderSettings) -> Decoder:
     if backend.lower() == REFERENCE:
         return open_reference(file, settings)
+    if backend.lower() == MICROPYTHON:
+        return MicroPythonDecoder(file, settings)
     return CompiledDecoder(backend, file, settings)

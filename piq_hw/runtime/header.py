@@ -21,12 +21,16 @@ _C_TYPES = {
 }
 
 
-def generated_header() -> str:
+def shared_numbers() -> dict[str, Any]:
     shared = {
         name: getattr(catalogue, name)
         for name in ("BLOCK", "ACTIVATION_MAX", "MAX_COLUMNS", "MAX_ROWS")
     }
-    numbers = shared | {"MAX_LAYERS": MAX_LAYERS} | _numbers(constants) | _numbers(layout)
+    return shared | {"MAX_LAYERS": MAX_LAYERS} | _numbers(constants) | _numbers(layout)
+
+
+def generated_header() -> str:
+    numbers = shared_numbers()
     lines = [
         "/* Generated from the Python catalogue by scripts/update-generated. */",
         "#ifndef PIQ_GENERATED_H\n#define PIQ_GENERATED_H\n\n#include <stdint.h>\n",

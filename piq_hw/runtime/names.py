@@ -2,4 +2,5 @@
 
 REFERENCE = "reference"
 DEFAULT_BACKEND = "native"
-BACKENDS = (REFERENCE, DEFAULT_BACKEND, "scalar", "neon", "wasm")
+MICROPYTHON = "micropython"
+BACKENDS = (REFERENCE, DEFAULT_BACKEND, "scalar", "neon", "wasm", MICROPYTHON)

@@ -28,6 +28,10 @@ from piq_hw.inference.c_tokenizer.unicode import (
 from piq_hw.inference.text import TextCodec
 
 VERSION = 1
+SETTINGS = (
+    *("version", "normalizer", "metaspace", "space_mark"),
+    *("splitter", "splits_digits", "strips_space"),
+)
 ARRAYS = (
     *("text", "string_starts", "prefix", "byte_tokens", "characters", "character_tokens"),
     *("merge_starts", "merge_rights", "merge_ranks", "merge_results"),
@@ -38,7 +42,7 @@ ARRAYS = (
 )
 """In the order of `piq_tokenizer`, in firmware/src/tokenizer_parts.h."""
 
-_SETTINGS = struct.Struct("<7I")
+_SETTINGS = struct.Struct(f"<{len(SETTINGS)}I")
 _ARRAY = struct.Struct("<3I")
 _BYTE_PIECE = re.compile(r"<0x([0-9A-Fa-f]{2})>")
 _LETTER_BYTES = {ord(letter): byte for letter, byte in BYTE_LETTERS.items()}
