@@ -5,7 +5,8 @@ from typing import Any
 
 # Names load on first use, so that a command pays only for the libraries it needs.
 _HOMES = {
-    "choose_design": "cost.boards",
+    "choose_accelerator": "hardware.boards",
+    "choose_design": "hardware.boards",
     "list_targets": "targets.loading",
     "load_target": "targets.loading",
     "simulate": "simulation",
@@ -13,6 +14,7 @@ _HOMES = {
     "verify": "engines.regression",
     "write_firmware": "firmware.project",
     "write_verilog": "engines.project",
+    "write_weights": "engines.weights",
     "InputError": "errors",
     "ToolError": "errors",
     "QuantizedTensor": "tensor",

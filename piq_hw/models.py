@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import cast
@@ -19,8 +19,10 @@ from piq_hw.formats.catalogue import (
     get_format,
 )
 from piq_hw.formats.trits import holds_trits
+from piq_hw.hardware.image import Matrix
+from piq_hw.hardware.stream import Codes, Scales
 from piq_hw.loading import Model
-from piq_hw.piqfile.layout import SUFFIX, StoredTensor
+from piq_hw.piqfile.layout import SUFFIX, StoredTensor, multiplied_matrices
 from piq_hw.piqfile.reader import PiqFile
 from piq_hw.quantizers.nearest import MatrixQuantizer
 from piq_hw.quantizers.plan import Plan
@@ -28,16 +30,6 @@ from piq_hw.quantizers.recipe import Recipe
 from piq_hw.tensor import QuantizedTensor
 
 _TERNARY_FORMAT = "ternary"
-
-
-@dataclass(frozen=True)
-class Matrix:
-    name: str
-    kind: str
-    """A label for people, such as "query" or "head"."""
-    rows: int
-    columns: int
-    format: Format
 
 
 class ModelSource:
@@ -58,11 +50,7 @@ class ModelSource:
         written: Callable[[], list[StoredTensor]] | None = None,
     ) -> None:
         self.name, self.architecture = name, architecture
-        self.matrices = tuple(
-            Matrix(t.spec.name, t.spec.kind, t.spec.shape[0], t.spec.shape[1], t.format)
-            for t in tensors
-            if t.format and t.spec.role != "embedding"
-        )
+        self.matrices = multiplied_matrices(tensors)
         self.other_bytes = sum(t.nbytes for t in tensors if t.spec.role in ("array", "embedding"))
         self._names = {t.spec.name for t in tensors if t.format}
         self._open_matrix = cache(open_matrix)
@@ -77,6 +65,10 @@ class ModelSource:
         if name not in self._names:
             raise InputError(f"{self.name} has no matrix {name!r}. Take a name from `matrices`.")
         return self._open_matrix(name).rows(start, stop)
+
+    def codes_and_scales(self, name: str, start: int, stop: int) -> tuple[Codes, Scales]:
+        rows = self.quantized(name, start, stop)
+        return rows.codes, rows.scales
 
 
 def open_model(

@@ -15,7 +15,7 @@ from piq_hw.formats.scales import check_scales
 from piq_hw.reference.activations import round_activations
 from piq_hw.reference.product import exact_sums, scale_sums
 from piq_hw.reference.transform import InputTransform
-from piq_hw.runtime.names import DEFAULT_BACKEND, MICROPYTHON, REFERENCE
+from piq_hw.runtime.names import DEFAULT_BACKEND, MICROPYTHON, REFERENCE, RTL
 
 if TYPE_CHECKING:
     from piq_hw.runtime.micropython import MicroPythonProduct
@@ -153,14 +153,21 @@ class QuantizedTensor:
         if backend.lower() == REFERENCE:
             return self.multiply(*round_activations(self.transform.apply(x)), threads)
         if backend not in self._products:
-            from piq_hw.runtime.micropython import MicroPythonProduct
-            from piq_hw.runtime.session import Product
-
-            interpreted = backend.lower() == MICROPYTHON
-            self._products[backend] = (
-                MicroPythonProduct(self) if interpreted else Product(backend, self)
-            )
+            self._products[backend] = self._open_product(backend)
         return self._products[backend](x, threads)
+
+    def _open_product(self, backend: str) -> "Product | MicroPythonProduct":
+        if backend.lower() == MICROPYTHON:
+            from piq_hw.runtime.micropython import MicroPythonProduct
+
+            return MicroPythonProduct(self)
+        if backend.lower().partition(":")[0] == RTL:
+            from piq_hw.fpga.backend import RtlProduct
+
+            return RtlProduct(backend, self, self.codes)
+        from piq_hw.runtime.session import Product
+
+        return Product(backend, self)
 
     def multiply(
         self, activations: NDArray[np.int8], steps: NDArray[np.float32], threads: int = 1

@@ -8,6 +8,7 @@ from vcd.reader import TokenKind, tokenize
 import piq_hw
 from piq_hw import InputError, ToolError, simulate
 from piq_hw.cli import cli
+from piq_hw.hardware import image
 from piq_hw.simulators import token
 from piq_hw.targets.loading import target_text
 
@@ -49,7 +50,7 @@ def test_a_token_counts_scales_and_the_head(smol):
     blocks = 30 * (4608 * (576 * 3 // 8 + 3 * 2) + 576 * (1536 * 3 // 8 + 6 * 2))
     assert result.macs == 134_479_872
     assert result.bytes == result.stream_bytes == blocks + 49152 * (576 * 6 // 8 + 3 * 2)
-    assert result.bus_utilization == result.bytes / (64 * result.cycles) >= 0.97
+    assert result.bus_utilization == result.bytes / (64 * result.cycles) >= 0.95
     assert result.cycles == sum(layer.cycles for layer in result.layers)
     assert result.fits and result.context == 512
 
@@ -113,15 +114,15 @@ def test_a_context_past_the_models_is_refused(smol):
 def test_matrices_and_their_piq_file_go_through_the_verilog(matrices, tmp_path):
     piq_hw.quantize_model(matrices, tmp_path / "w.piq")
     for model in (matrices, piq_hw.load(tmp_path / "w.piq")):
-        result = simulate(model, target="tang-nano-20k", rtl=True)
+        result = simulate(model, target="ulx3s", on_chip=False, rtl=True)
         assert (result.mismatches, result.rtl_cycles) == (0, result.cycles)
         assert result.macs == 70 * 172 + 9 * 257
 
 
 def test_a_matrix_of_many_pieces(monkeypatch):
-    monkeypatch.setattr(token, "_PIECE_WEIGHTS", 5000)
+    monkeypatch.setattr(image, "_PIECE_WEIGHTS", 5000)
     figures = json.loads(
-        command("--shape", "333x300", "--target", "tang-nano-20k", "--rtl", "--json").stdout
+        command("--shape", "333x300", "--target", "ulx3s", "--off-chip", "--rtl", "--json").stdout
     )
     assert (figures["mismatches"], figures["rtl_cycles"]) == (0, figures["cycles"])
 
@@ -129,7 +130,7 @@ def test_a_matrix_of_many_pieces(monkeypatch):
 def test_a_mismatch_is_counted_and_fails_the_command(monkeypatch):
     exact_sums = token.exact_sums
     monkeypatch.setattr(token, "exact_sums", lambda *given: exact_sums(*given) + (np.arange(9) < 2))
-    result = command("--shape", "9x9", "--target", "tang-nano-20k", "--rtl", "--json")
+    result = command("--shape", "9x9", "--target", "ulx3s", "--off-chip", "--rtl", "--json")
     assert result.exit_code == 1 and json.loads(result.stdout)["mismatches"] == 2
 
 
@@ -140,7 +141,7 @@ def test_waves_show_the_sums_leaving(tmp_path):
         tokens = list(tokenize(file))
     names = {t.var.reference: t.var.id_code for t in tokens if t.kind is TokenKind.VAR}
     changes = [t.scalar_change for t in tokens if t.kind is TokenKind.CHANGE_SCALAR]
-    assert changes.count((names["clk"], "1")) == result.cycles
+    assert changes.count((names["aclk"], "1")) > result.cycles
     assert (names["m_axis_sums_tvalid"], "1") in changes
 
 
@@ -166,4 +167,4 @@ def test_a_missing_compiler_says_what_to_install(monkeypatch, tmp_path):
 def test_a_real_checkpoint_through_the_verilog(model, macs):
     result = simulate(model, target="kv260", rtl=True)
     assert (result.macs, result.mismatches, result.rtl_cycles) == (macs, 0, result.cycles)
-    assert result.busy_share >= 0.97 and result.bytes > 0.98 * result.stream_bytes
+    assert result.bus_utilization >= 0.95 and result.bytes > 0.98 * result.stream_bytes

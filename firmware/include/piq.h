@@ -94,6 +94,9 @@ piq_status piq_open(piq_model *model, const void *image, size_t bytes, piq_pager
 size_t piq_pin_bytes(const piq_model *model, uint32_t page);
 piq_status piq_pin(const piq_model *model, uint32_t page, void *memory, size_t bytes);
 
+/* zlib's CRC-32 of whole, aligned words. */
+uint32_t piq_crc32(const void *data, size_t bytes);
+
 /* ---- Sessions ---- */
 
 typedef void piq_task(void *job, uint32_t index, uint32_t thread);
@@ -107,11 +110,14 @@ typedef struct {
     uint32_t least_weights; /* that are worth a task of their own; default 32,768 */
 } piq_threads;
 
+/* Writes each row's exact sum, rounded once to float, for matrix number `tensor`. More rows than
+ * it has go on into the next matrices, which share its input. */
+typedef bool piq_multiply_hook(void *user, uint32_t tensor, uint32_t rows, uint32_t columns,
+                               const int8_t *activations, float *sums);
+
 /* Weight products done elsewhere. */
 typedef struct {
-    /* Writes each row's exact sum, rounded once to float, for matrix number `tensor`. */
-    bool (*multiply)(void *user, uint32_t tensor, uint32_t rows, uint32_t columns,
-                     const int8_t *activations, float *sums);
+    piq_multiply_hook *multiply;
     void *user;
 } piq_accelerator;
 

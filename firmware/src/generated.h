@@ -157,6 +157,8 @@ typedef struct {
     uint64_t outputs;
     uint64_t scales;
     uint64_t base_three;
+    uint64_t accelerator;
+    uint64_t accelerator_user;
 } piq_host_request;
 
 #endif

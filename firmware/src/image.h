@@ -10,9 +10,6 @@
 /* As piq_open, but without checksums: for an image that this process has just made. */
 piq_status piq_attach(piq_model *model, const void *image, size_t bytes, piq_pager *pager);
 
-/* checksum.c: of whole words. */
-uint32_t piq_crc32(const void *data, size_t bytes);
-
 static inline uint32_t piq_checksum(const piq_pager *pager, const void *data, size_t bytes) {
     return pager && pager->crc32 ? pager->crc32(pager->user, data, bytes) : piq_crc32(data, bytes);
 }

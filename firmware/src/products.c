@@ -80,25 +80,29 @@ static piq_status run_pieces(const piq_session *session, shared_product *shared)
     return piq_yield_now(session);
 }
 
-static piq_status accelerate(const piq_session *session, const piq_product *product) {
+/* One call for all the matrices, as each call costs the latency of a bus. */
+static piq_status accelerate(const piq_session *session, const piq_tensor *matrices, uint32_t count,
+                             const piq_product *product) {
     const piq_accelerator *accelerator = &session->options.accelerator;
-    const piq_tensor *matrix = product->matrix;
-    const uint32_t tensor = (uint32_t)(matrix - piq_tensors(&session->model));
+    const uint32_t tensor = (uint32_t)(matrices - piq_tensors(&session->model));
+    uint32_t rows = 0;
+    for (uint32_t i = 0; i < count; i++) rows += matrices[i].rows;
     for (uint32_t vector = 0; vector < product->vectors; vector++) {
         const int8_t *codes = product->inputs->codes + (size_t)vector * product->inputs->stride;
         float *outputs = product->outputs + vector * product->output_stride;
-        /* Only matrices as tall as the model is wide add to their outputs, and a vector fits there.
-         */
-        float *y = product->adds ? piq_scratch(session, 0) : outputs;
-        if (!accelerator->multiply(accelerator->user, tensor, matrix->rows, matrix->columns, codes,
-                                   y))
+        /* A matrix that adds to its outputs is as tall as the model is wide, so its sums fit. */
+        float *const sums = product->adds ? piq_scratch(session, 0) : outputs, *y = sums;
+        if (!accelerator->multiply(accelerator->user, tensor, rows, matrices->columns, codes, sums))
             return PIQ_ERROR_ACCELERATOR;
-        for (uint32_t row = 0; row < matrix->rows; row++)
-            y[row] = y[row] * product->inputs->steps[vector] * matrix->power;
-        if (product->bias) session->kernels->add(y, product->bias, matrix->rows);
-        if (product->adds) session->kernels->add(outputs, y, matrix->rows);
+        for (const piq_tensor *matrix = matrices; matrix < matrices + count; y += matrix++->rows) {
+            const float step = product->inputs->steps[vector], power = matrix->power;
+            for (uint32_t row = 0; row < matrix->rows; row++) y[row] = y[row] * step * power;
+            const float *bias = piq_line(&session->model, matrix->bias);
+            if (bias) session->kernels->add(y, bias, matrix->rows);
+        }
+        if (product->adds) session->kernels->add(outputs, sums, rows);
     }
-    return PIQ_OK;
+    return piq_yield_now(session);
 }
 
 piq_status piq_multiply_rounded(piq_session *session, const piq_tensor *matrices, uint32_t count,
@@ -106,15 +110,12 @@ piq_status piq_multiply_rounded(piq_session *session, const piq_tensor *matrices
     const piq_model *model = &session->model;
     shared_product shared = {.kernels = session->kernels};
     product.inputs = &session->rounded;
+    if (session->options.accelerator.multiply)
+        return accelerate(session, matrices, count, &product);
     for (const piq_tensor *matrix = matrices; matrix < matrices + count;
          product.outputs += matrix++->rows) {
         product.matrix = matrix;
         product.bias = piq_line(model, matrix->bias);
-        if (session->options.accelerator.multiply) {
-            PIQ_TRY(accelerate(session, &product));
-            PIQ_TRY(piq_yield_now(session));
-            continue;
-        }
         const uint32_t pages = piq_page_count(matrix);
         for (uint32_t index = 0; index < pages; index++) {
             const uint32_t piece = shared.piece_count++;

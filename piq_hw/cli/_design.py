@@ -29,6 +29,11 @@ family = click.option(
     type=click.Choice(["xc7", "ecp5", "ice40", "gowin"], case_sensitive=False),
     help="An FPGA family, whose own primitives the Verilog may then use.",
 )
+on_chip = click.option(
+    "--on-chip/--off-chip",
+    default=None,
+    help="Whether the weights lie in the FPGA's own RAM.  [default: if they fit there]",
+)
 seed = click.option(
     "--seed", type=click.IntRange(0), default=0, show_default=True, help="Seed of the stimulus."
 )

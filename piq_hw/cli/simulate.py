@@ -30,6 +30,7 @@ def _shape(_context: Any, _option: Any, text: str | None) -> tuple[int, int] | N
 @click.option("--context", type=int, help="Tokens in the cache.  [default: 512, or what fits]")
 @_decoding.cache
 @click.option("--threads", type=int, help="On a CPU target.  [default: one a core]")
+@_design.on_chip
 @_design.sizes
 @click.option("--rtl", is_flag=True, help="Also stream every weight through the Verilog.")
 @_design.seed

@@ -41,8 +41,8 @@ def command(
     """
     if (family is None) == (target is None):
         raise click.UsageError("Give either --family or --target.")
-    from piq_hw.cost.boards import choose_design
     from piq_hw.engines.area import synth
+    from piq_hw.hardware.boards import choose_design
 
     design = choose_design(weight_format, target=target, family=family, **sizes)
     with progress_bar() as progress:

@@ -34,8 +34,8 @@ def command(
       piq-hw verify -f ternary --lanes 128
       piq-hw verify --lanes 64 --verilog my_engine.v --top my_engine
     """
-    from piq_hw.cost.boards import choose_design
     from piq_hw.engines.regression import verify
+    from piq_hw.hardware.boards import choose_design
 
     design = choose_design(weight_format, family=family, **sizes)
     with progress_bar() as progress:

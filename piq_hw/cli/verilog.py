@@ -26,8 +26,8 @@ def command(
     Example:
       piq-hw verilog -f piq3 --lanes 256 -o engine
     """
-    from piq_hw.cost.boards import choose_design
     from piq_hw.engines.project import write_verilog
+    from piq_hw.hardware.boards import choose_design
 
     project = write_verilog(
         choose_design(weight_format, family=family, **sizes), output, family=family, seed=seed

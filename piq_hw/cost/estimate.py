@@ -64,7 +64,7 @@ class Estimate:
 class Seconds(dict[str, float]):
     """Time, by what is waited for."""
 
-    def add(self, other: "Seconds", times: int = 1) -> None:
+    def add(self, other: "Seconds", times: float = 1) -> None:
         for resource, seconds in other.items():
             self[resource] = self.get(resource, 0.0) + times * seconds
 

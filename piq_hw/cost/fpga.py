@@ -1,54 +1,40 @@
-"""One decoded token on an FPGA board: the engine's cycles, the link and the host, in turn."""
+"""One decoded token on an FPGA board: the accelerator's cycles, the link and the host, in turn."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from functools import lru_cache
+from dataclasses import replace
 
-from piq_hw.cost.boards import bus_bytes, word_supply
+from piq_hw.cost.accelerator import transfer_cycles
 from piq_hw.cost.context import choose_context
-from piq_hw.cost.cycles import job_cycles
-from piq_hw.cost.estimate import Estimate, MemoryUse, Seconds
+from piq_hw.cost.estimate import Estimate, MemoryUse, Part, Seconds
 from piq_hw.cost.host import attention_work, cache_bytes, pointwise_work, product_work
 from piq_hw.families.architecture import Architecture
-from piq_hw.hardware.design import SUM_BITS, Design
-from piq_hw.hardware.job import JOB_BITS, Job
-from piq_hw.targets.schema import FpgaTarget
+from piq_hw.fpga.choice import Placement
+from piq_hw.hardware.accelerator import FLOAT_BYTES, Transfer
+from piq_hw.hardware.boards import bus_bytes
+from piq_hw.hardware.registers import DESCRIPTOR
 
+_REGISTER_BYTES = 4 * (len(DESCRIPTOR) + 3)
+"""A job's descriptor, two commands and a status."""
 _MEMORY_BOUND = 0.9
 """The memory is the limit, and not the engine, when it is busy on this share of the cycles."""
 
 
 def estimate_on_fpga(
-    target: FpgaTarget,
-    design: Design,
-    jobs: Sequence[tuple[str, Job]],
+    placement: Placement,
     model: Architecture | None = None,
     other_bytes: int = 0,
     context: int | None = None,
     cache: str = "float32",
 ) -> Estimate:
-    """`jobs` has each product of the token, with its kind."""
-    by_kind: dict[str, list[Job]] = defaultdict(list)
-    for kind, job in jobs:
-        by_kind[kind].append(job)
-    cost_of = lru_cache(None)(lambda job: _job_cost(target, job))
-
-    layers, host_work, seconds = [], [], Seconds()
-    for kind, same in by_kind.items():
-        own, cycles = Seconds(), 0
-        for job, count in Counter(same).items():
-            each_cycles, each_seconds = cost_of(job)
-            cycles += count * each_cycles
-            own.add(each_seconds, count)
-        macs = sum(job.rows * job.columns for job in same)
-        layers.append(own.part(kind, len(same), macs, sum(j.payload_bytes for j in same), cycles))
-        seconds.add(own)
-
-    stream_bytes = sum(job.stream_bytes for _, job in jobs)
+    target, jobs = placement.target, placement.image.jobs
+    accelerator = placement.image.accelerator
+    layers, seconds = _layers(placement)
+    host_work = []
+    stream_bytes = sum(job.transfer.padded.stream_bytes for job in jobs)
 
     def memories_at(context: int | None) -> list[MemoryUse]:
         cached = cache_bytes(model, context, cache) if model and context else 0
-        return _memories(target, stream_bytes, other_bytes + cached)
+        return _memories(placement, other_bytes + cached)
 
     context = choose_context(model, context, lambda tokens: memories_at(tokens)[-1].fits)
     if model and context:
@@ -66,15 +52,15 @@ def estimate_on_fpga(
     total = seconds.part("total", len(jobs), sum(p.macs for p in layers), payload, cycles)
     return Estimate(
         target=target.name,
-        design=design.describe(),
-        lanes=design.lanes,
+        design=accelerator.describe(),
+        lanes=accelerator.engine.lanes,
         context=context,
         cache=cache if context else None,
         cycles=cycles,
         macs=total.macs,
         bytes=payload,
         stream_bytes=stream_bytes,
-        bus_utilization=float(payload / (cycles * bus_bytes(target))),
+        bus_utilization=float(payload / (cycles * bus_bytes(target, placement.on_chip))),
         tokens_per_second=total.tokens_per_second,
         engine_tokens_per_second=target.fpga.clock_mhz * 1e6 / cycles,
         bottleneck=total.bottleneck,
@@ -87,28 +73,55 @@ def estimate_on_fpga(
     )
 
 
-def _job_cost(target: FpgaTarget, job: Job) -> tuple[int, Seconds]:
-    design = job.design
-    supply = word_supply(target, design)
-    cycles = job_cycles(job, supply)
-    memory_busy = supply.latency + job.weight_words * supply.cycles_per_word
-    limit = "memory" if memory_busy >= _MEMORY_BOUND * cycles else "engine"
-    moved = (JOB_BITS + job.sum_beats * design.scalers * SUM_BITS) // 8
-    moved += job.activation_beats * design.tables
+def _layers(placement: Placement) -> tuple[list[Part], Seconds]:
+    """By kind. Matrices that are stacked in one job share its time by their rows."""
+    matrices = {matrix.name: matrix for matrix in placement.matrices}
+    jobs = Counter(
+        (job.transfer, tuple((matrices[s.name].kind, s.stop - s.start) for s in job.shares))
+        for job in placement.image.jobs
+    )
+    times, total = defaultdict[str, Seconds](Seconds), Seconds()
+    cycles, macs, payloads = Counter[str](), Counter[str](), Counter[str]()
+    for (transfer, shares), count in jobs.items():
+        own_cycles, own_seconds = _job_cost(placement, transfer)
+        total.add(own_seconds, count)
+        before = 0
+        for kind, rows in shares:
+            times[kind].add(own_seconds, count * rows / transfer.rows)
+            macs[kind] += count * rows * transfer.columns
+            for sums, whole in ((cycles, own_cycles), (payloads, transfer.unpadded.payload_bytes)):
+                start, stop = (whole * n // transfer.rows for n in (before, before + rows))
+                sums[kind] += count * (stop - start)
+            before += rows
+    counts = Counter(matrix.kind for matrix in placement.matrices)
+    parts = [times[k].part(k, n, macs[k], payloads[k], cycles[k]) for k, n in counts.items()]
+    return parts, total
+
+
+def _job_cost(placement: Placement, transfer: Transfer) -> tuple[int, Seconds]:
+    target, own = placement.target, transfer.accelerator
+    cycles = transfer_cycles(transfer)
+    # A real memory takes longer over the same beats, which shows once it is the slower side.
+    streaming = float(transfer.weight_beats * own.cycles_per_beat)
+    real_streaming = streaming / placement.memory.efficiency
+    engine_busy = max(streaming, transfer.padded.weight_words)
+    real_cycles = cycles + max(0, real_streaming - engine_busy)
+    limit = "memory" if own.latency + real_streaming >= _MEMORY_BOUND * real_cycles else "engine"
+    moved = _REGISTER_BYTES + transfer.activation_bytes + FLOAT_BYTES * transfer.rows
     link = target.link
     return cycles, Seconds(
-        {limit: cycles / (target.fpga.clock_mhz * 1e6)},
+        {limit: real_cycles / (target.fpga.clock_mhz * 1e6)},
         link=2 * link.latency_ns / 1e9 + moved / (link.megabytes_per_second * 1e6),
-        host=product_work(job.rows, job.columns).seconds(target.host),
+        host=product_work(transfer.rows, transfer.columns).seconds(target.host),
     )
 
 
-def _memories(target: FpgaTarget, stream_bytes: int, host_bytes: int) -> list[MemoryUse]:
-    memory, host = target.memory, target.host
-    if host.memory_bytes is None:
-        holds = "weights and cache" if host_bytes else "weights"
-        return [MemoryUse(memory.name, holds, stream_bytes + host_bytes, memory.bytes)]
-    return [
-        MemoryUse(memory.name, "weights", stream_bytes, memory.bytes),
-        MemoryUse(host.name, "cache", host_bytes, host.memory_bytes),
-    ]
+def _memories(placement: Placement, host_bytes: int) -> list[MemoryUse]:
+    memory, main, host = placement.memory, placement.target.memory, placement.target.host
+    weights = MemoryUse(memory.name, "weights", placement.image.size, memory.bytes)
+    if host.memory_bytes is not None:
+        return [weights, MemoryUse(host.name, "cache", host_bytes, host.memory_bytes)]
+    if placement.on_chip:
+        return [weights, MemoryUse(main.name, "cache", host_bytes, main.bytes)]
+    holds = "weights and cache" if host_bytes else "weights"
+    return [replace(weights, holds=holds, needed=weights.needed + host_bytes)]

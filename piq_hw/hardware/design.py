@@ -33,6 +33,10 @@ def ceil_div(numerator: int, denominator: int) -> int:
     return -(-numerator // denominator)
 
 
+def power_of_two_from(least: int) -> int:
+    return 1 << (least - 1).bit_length()
+
+
 @dataclass(frozen=True)
 class Design:
     """An engine sized for `format`. It runs every other format too."""
@@ -191,7 +195,7 @@ class Design:
         """Bundles in a full panel: the least power of two whose pass hides a build."""
         if self.by_rows:
             return 1
-        return 1 << (ceil_div(self.build_cycles, BUNDLE_SETS * planes) - 1).bit_length()
+        return power_of_two_from(ceil_div(self.build_cycles, BUNDLE_SETS * planes))
 
     @property
     def max_panel_sets(self) -> int:

@@ -4,7 +4,7 @@ from piq_hw.inference.compiled import CompiledDecoder
 from piq_hw.inference.decoder import Decoder, DecoderSettings, open_reference
 from piq_hw.inference.micropython import MicroPythonDecoder
 from piq_hw.piqfile.reader import PiqFile
-from piq_hw.runtime.names import MICROPYTHON, REFERENCE
+from piq_hw.runtime.names import MICROPYTHON, REFERENCE, RTL
 
 
 def open_decoder(backend: str, file: PiqFile, settings: DecoderSettings) -> Decoder:
@@ -12,4 +12,8 @@ def open_decoder(backend: str, file: PiqFile, settings: DecoderSettings) -> Deco
         return open_reference(file, settings)
     if backend.lower() == MICROPYTHON:
         return MicroPythonDecoder(file, settings)
+    if backend.lower().partition(":")[0] == RTL:
+        from piq_hw.inference.rtl import RtlDecoder
+
+        return RtlDecoder(backend, file, settings)
     return CompiledDecoder(backend, file, settings)

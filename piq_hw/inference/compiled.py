@@ -110,8 +110,17 @@ def entries_of(tensors: Mapping[str, StoredTensor], read: Callable[[str], Any]) 
 
 
 class CompiledDecoder:
-    def __init__(self, backend: str, file: PiqFile, settings: DecoderSettings) -> None:
-        self._session = Session(backend, plan_image(file), file.release_pages)
+    def __init__(
+        self,
+        backend: str,
+        file: PiqFile,
+        settings: DecoderSettings,
+        accelerator: tuple[int, int] | None = None,
+    ) -> None:
+        plan = plan_image(file, accelerated=accelerator is not None)
+        self._session = Session(backend, plan, file.release_pages)
+        if accelerator:
+            self._session.accelerator = accelerator
         self._session.start(
             threads=settings.threads,
             context=settings.context,

@@ -1,6 +1,7 @@
 """What a `.piq` file holds and in which order. The writer and the reader both follow this."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import msgspec
@@ -9,6 +10,7 @@ from piq_hw.errors import InputError
 from piq_hw.families.architecture import Architecture, TensorSpec
 from piq_hw.families.rotary import ROTARY
 from piq_hw.formats.catalogue import Format, block_count
+from piq_hw.hardware.image import Matrix
 
 MAGIC = "piq"
 VERSION = "1"
@@ -134,3 +136,12 @@ def bits_per_weight(tensors: list[StoredTensor]) -> float:
     blocks = [tensor for tensor in tensors if tensor.spec.role == "block"]
     weights = sum(math.prod(tensor.spec.shape) for tensor in blocks)
     return 8 * (sum(tensor.nbytes for tensor in blocks) + gain_bytes(blocks)) / weights
+
+
+def multiplied_matrices(tensors: Iterable[StoredTensor]) -> tuple[Matrix, ...]:
+    """Those of one token, in order, with the output head."""
+    return tuple(
+        Matrix(t.spec.name, t.spec.kind, t.spec.shape[0], t.spec.shape[1], t.format, t.spec.input)
+        for t in tensors
+        if t.format and t.spec.role != "embedding"
+    )

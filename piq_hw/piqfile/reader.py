@@ -2,8 +2,9 @@
 
 import mmap
 import zlib
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 import numpy as np
@@ -16,6 +17,8 @@ from piq_hw.families.registry import bare_spec, tensor_specs
 from piq_hw.families.rotary import ROTARY
 from piq_hw.formats.catalogue import get_format
 from piq_hw.formats.floats import finite_float32
+from piq_hw.hardware.image import Read
+from piq_hw.hardware.stream import Codes, Scales
 from piq_hw.piqfile.layout import (
     CHECKSUMS,
     DTYPES,
@@ -92,6 +95,16 @@ class PiqFile:
         return QuantizedTensor.from_packed(
             stored.format, packed, columns, scales, int(exponent), label, transform
         )
+
+    def row_reader(self) -> Read:
+        """Reads matrices by ranges of rows, and checks each once if they come in order."""
+        opened = lru_cache(maxsize=1)(self.tensor)
+
+        def read(name: str, start: int, stop: int) -> tuple[Codes, Scales]:
+            rows = cast(QuantizedTensor, opened(name)).rows(start, stop)
+            return rows.codes, rows.scales
+
+        return read
 
     def release_pages(self) -> None:
         """Let the pages read so far leave this process's memory. They return when they are used."""

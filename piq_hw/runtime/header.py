@@ -39,10 +39,10 @@ def generated_header() -> str:
         _enum("MODEL", layout.MODEL_SLOTS),
         _enum("LAYER", layout.LAYER_SLOTS),
         _enum("OPERATION", layout.OPERATIONS),
-        *_struct("piq_header", layout.HEADER),
-        *_struct("piq_tensor", layout.TENSOR),
-        *_struct("piq_page", layout.PAGE),
-        *_struct("piq_host_request", layout.REQUEST),
+        *c_struct("piq_header", layout.HEADER),
+        *c_struct("piq_tensor", layout.TENSOR),
+        *c_struct("piq_page", layout.PAGE),
+        *c_struct("piq_host_request", layout.REQUEST),
         "\n#endif\n",
     ]
     return "\n".join(lines)
@@ -71,7 +71,7 @@ def _enum(prefix: str, names: Sequence[str]) -> str:
     )
 
 
-def _struct(name: str, record: np.dtype[np.void]) -> Iterator[str]:
+def c_struct(name: str, record: np.dtype[np.void]) -> Iterator[str]:
     yield "\ntypedef struct {"
     for field in record.names or ():
         length = "".join(f"[{n}]" for n in record[field].shape)

@@ -42,6 +42,14 @@ def round_up(count: int, step: int) -> int:
     return count + -count % step
 
 
+def slot_number(name: str) -> int:
+    """A tensor's place in the image's table, from a name such as `head` or `layers.3.up`."""
+    if name in MODEL_SLOTS:
+        return MODEL_SLOTS.index(name)
+    _, layer, slot = name.split(".")
+    return len(MODEL_SLOTS) + int(layer) * len(LAYER_SLOTS) + LAYER_SLOTS.index(slot)
+
+
 def _words(names: str) -> list[tuple[str, str]]:
     return [(name, "<u4") for name in names.split()]
 
@@ -91,5 +99,6 @@ REQUEST = np.dtype(
             (name, "<u8")
             for name in ("tensor", "input", "count", "output", "outputs", "scales", "base_three")
         ),
+        *((name, "<u8") for name in ("accelerator", "accelerator_user")),
     ]
 )

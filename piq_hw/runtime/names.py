@@ -3,4 +3,5 @@
 REFERENCE = "reference"
 DEFAULT_BACKEND = "native"
 MICROPYTHON = "micropython"
-BACKENDS = (REFERENCE, DEFAULT_BACKEND, "scalar", "neon", "wasm", MICROPYTHON)
+RTL = "rtl"
+BACKENDS = (REFERENCE, DEFAULT_BACKEND, "scalar", "neon", "wasm", MICROPYTHON, RTL)

@@ -16,6 +16,8 @@ MAX_THREADS = 255
 class Session:
     machine: Machine
     kernels: str
+    accelerator: tuple[int, int] = (0, 0)
+    """The addresses of a function that does the products, and of its argument."""
 
     def __init__(
         self, backend: str, plan: ImagePlan, after_each: Callable[[], None] = lambda: None
@@ -40,6 +42,8 @@ class Session:
             context=context,
             batch=batch,
             cache=int8_cache,
+            accelerator=self.accelerator[0],
+            accelerator_user=self.accelerator[1],
         )
         arena = self.machine.allocate(size)
         handle = self.machine.call("start", arena=arena.address, arena_bytes=size)
@@ -51,12 +55,13 @@ class Session:
 class Product:
     """One matrix, laid out for a back end."""
 
-    def __init__(self, backend: str, matrix: Matrix) -> None:
+    def __init__(self, backend: str, matrix: Matrix, accelerator: tuple[int, int] = (0, 0)) -> None:
         rows, columns = matrix.shape
         entry = Entry(
             matrix.shape, matrix.format, lambda: matrix, matrix.transform.gain is not None
         )
         self._session = Session(backend, ImagePlan([entry]))
+        self._session.accelerator = accelerator
         self._threads: int | None = None
         self._input, self._output = (self._session.machine.allocate(4 * n) for n in (columns, rows))
         self._x, self._y = self._input.data.view(np.float32), self._output.data.view(np.float32)

@@ -1,97 +1,72 @@
-"""Every weight of one token, through the Verilog."""
+"""Every weight of one token, through the accelerator's Verilog and its driver."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from piq_hw.cost.cycles import WordSupply
-from piq_hw.hardware.design import SUM_BITS
-from piq_hw.hardware.job import Job
-from piq_hw.hardware.stream import (
-    Bytes,
-    Codes,
-    activation_beats,
-    row_ranges,
-    sum_bytes,
-    weight_words,
-)
+from piq_hw.fpga.board import SimulatedBoard
+from piq_hw.fpga.weights import WeightImage
+from piq_hw.hardware.image import PlannedJob, Read, Share
+from piq_hw.hardware.stream import Bytes, Codes, Scales
 from piq_hw.reference.product import exact_sums
 from piq_hw.simulators.cases import random_activations
-from piq_hw.simulators.compiled import started
-from piq_hw.tensor import QuantizedTensor
 
-Rows = Callable[[int, int], QuantizedTensor]
-"""A matrix, given by ranges of rows."""
-
-_PIECE_WEIGHTS = 1 << 21
-
-_Piece = tuple[Bytes, NDArray[np.float64]]
+_Prepared = tuple[WeightImage, Bytes, Codes, NDArray[np.float32]]
 
 
 @dataclass(frozen=True)
 class RtlRun:
     cycles: int
-    words_taken: int
     mismatches: int
     """Rows whose sum differs from the reference's in any bit."""
 
 
 def stream_token(
-    program: Path,
-    supply: WordSupply,
-    matrices: Sequence[tuple[Job, Rows]],
+    board: SimulatedBoard,
+    jobs: Sequence[PlannedJob],
+    read: Read,
     *,
     seed: int,
-    trace: Path | None,
-    trace_cycles: int,
     progress: Callable[[int, int], None],
 ) -> RtlRun:
+    """One job at a time is in memory, with random activations."""
     random = np.random.default_rng(seed)
-    inputs = [random_activations(random, job.columns) for job, _ in matrices]
-    ranges = [list(row_ranges(job, _PIECE_WEIGHTS)) for job, _ in matrices]
-    pieces = _one_ahead(
-        partial(_prepare, job, rows, activations, *each)
-        for (job, rows), activations, own in zip(matrices, inputs, ranges, strict=True)
-        for each in own
-    )
-    all_words = sum(job.weight_words for job, _ in matrices)
-    cycles = taken = mismatches = sent = 0
-    expected: list[NDArray[np.float64]] = []
-
-    def words(count: int) -> Iterator[Bytes]:
-        nonlocal sent
-        for part, sums in islice(pieces, count):
-            expected.append(sums)
-            yield part
-            sent += len(part)
-            progress(sent, all_words)
-
-    with started(program, trace, trace_cycles) as simulator:
-        for (job, _), activations, own in zip(matrices, inputs, ranges, strict=True):
-            expected.clear()
-            run = simulator.run(job, supply, activation_beats(job, activations), words(len(own)))
-            differs = run.sums != sum_bytes(job, np.concatenate(expected))
-            mismatches += int(differs.reshape(-1, SUM_BITS // 8).any(axis=1).sum())
-            cycles += run.cycles
-            taken += run.words_taken
-    return RtlRun(cycles, taken, mismatches)
+    inputs = [random_activations(random, job.transfer.columns) for job in jobs]
+    tasks = (partial(_prepare, job, read, each) for job, each in zip(jobs, inputs, strict=True))
+    total = sum(job.transfer.weight_bytes for job in jobs)
+    cycles = mismatches = sent = 0
+    for plan, image, activations, expected in _one_ahead(tasks):
+        board.load(image, plan.vector_bytes)
+        board.take_cycles()
+        sums = board.multiply(0, len(expected), activations)
+        cycles += board.take_cycles()
+        mismatches += int((sums.view(np.uint32) != expected.view(np.uint32)).sum())
+        sent += plan.jobs[0].transfer.weight_bytes
+        progress(sent, total)
+    return RtlRun(cycles, mismatches)
 
 
-def _prepare(job: Job, rows: Rows, activations: Codes, start: int, stop: int) -> _Piece:
-    part = rows(start, stop)
-    codes = part.codes
-    sums = exact_sums(job.format, codes, part.scales, activations)
-    return weight_words(job, codes, part.scales, start), sums
+def _prepare(job: PlannedJob, read: Read, activations: Codes) -> _Prepared:
+    own, expected = job.transfer, []
+
+    def rows(_name: str, start: int, stop: int) -> tuple[Codes, Scales]:
+        codes, scales = job.rows(read, start, stop)
+        expected.append(exact_sums(own.format, codes, scales, activations).astype(np.float32))
+        return codes, scales
+
+    alone = PlannedJob(own, (Share("job", 0, own.rows),))
+    plan = WeightImage(own.accelerator, [alone], {"job": 0})
+    image = np.zeros(plan.size, np.uint8)
+    plan.write(image, rows)
+    return plan, image, activations, np.concatenate(expected)
 
 
-def _one_ahead(tasks: Iterator[Callable[[], _Piece]]) -> Iterator[_Piece]:
-    """Quantize and order the next piece while the simulator takes this one."""
+def _one_ahead(tasks: Iterator[Callable[[], _Prepared]]) -> Iterator[_Prepared]:
+    """Quantize and order the next job while the simulator takes this one."""
     with ThreadPoolExecutor(1) as worker:
         current = worker.submit(next(tasks))
         for task in tasks:

@@ -27,6 +27,7 @@ class Fpga(_Table, frozen=True, kw_only=True):
     dsps: Count | None = None
     block_rams: Count | None = None
     max_columns: Count | None = None
+    address_bits: Annotated[int, Meta(ge=32, le=64)] = 32
 
 
 class Memory(_Table, frozen=True, kw_only=True):
@@ -35,6 +36,17 @@ class Memory(_Table, frozen=True, kw_only=True):
     name: str = "memory"
     bytes: Size
     megabytes_per_second: Rate
+    latency_ns: Nanoseconds
+    ports: Literal[1, 2, 4, 8] | None = None
+    port_bytes: Literal[1, 2, 4, 8, 16, 32, 64, 128] | None = None
+    efficiency: Annotated[float, Meta(ge=0.01, le=1)] = 0.9
+    """The share of its rate that is left after refresh, changes of row and other masters."""
+
+
+class Vectors(_Table, frozen=True, kw_only=True):
+    """A memory of their own for one job's activations and sums."""
+
+    bytes: Size
     latency_ns: Nanoseconds
 
 
@@ -112,6 +124,9 @@ class _Target(_Table, frozen=True, kw_only=True, tag_field="kind"):
 class FpgaTarget(_Target, frozen=True, kw_only=True, tag="fpga"):
     fpga: Fpga
     memory: Memory
+    on_chip: Memory | None = None
+    """Takes the place of `memory` for weights that fit it."""
+    vectors: Vectors | None = None
     host: Host
     link: Link
 

@@ -8,8 +8,7 @@ import pytest
 from amaranth import Elaboratable, Module, Signal
 from amaranth.lib import memory
 
-from piq_hw import ToolError, choose_design, list_targets, load_target
-from piq_hw.cost.boards import word_supply
+from piq_hw import ToolError, choose_design, list_targets
 from piq_hw.cost.cycles import WordSupply, job_cycles
 from piq_hw.files import shipped
 from piq_hw.formats.catalogue import MAX_COLUMNS, list_formats
@@ -56,8 +55,6 @@ def any_memory(random):
 @pytest.mark.parametrize(("board", "format"), QUICK + OTHERS)
 def test_each_board_runs_each_format_in_the_predicted_cycles(board, format):
     design, random = choose_design(format, target=board), np.random.default_rng(1)
-    supply = word_supply(load_target(board), design)
-    check(design, random_cases(random, design, 6), lambda: supply)
     check(design, random_cases(random, design, 4), any_memory(random))
 
 

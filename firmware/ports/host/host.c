@@ -28,6 +28,8 @@ static piq_status start(piq_host_request *request, bool measure_only) {
         .cache = (piq_cache)request->cache,
         .kernels = at(request->kernels),
         .threads = threads_of(request),
+        .accelerator = {.multiply = (piq_multiply_hook *)(uintptr_t)request->accelerator,
+                        .user = at(request->accelerator_user)},
     };
     piq_model model;
     piq_session *session = NULL;

@@ -1,0 +1,77 @@
+"""The file that `piq-hw weights` writes."""
+
+import os
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from piq_hw.errors import InputError
+from piq_hw.files import replacing
+from piq_hw.formats.catalogue import Format
+from piq_hw.fpga.choice import Placement, place_weights
+from piq_hw.hardware.boards import default_max_columns
+from piq_hw.loading import Model, load
+from piq_hw.piqfile.layout import multiplied_matrices
+from piq_hw.targets.loading import TargetLike, load_fpga_target
+
+
+@dataclass(frozen=True)
+class WeightFile:
+    design: str
+    memory: str
+    file_bytes: int
+    jobs: int
+    alignment: int
+    vector_bytes: int
+    verilog_command: str
+    """Writes the accelerator that runs this image."""
+
+
+def write_weights(
+    model: str | os.PathLike[str] | Model,
+    output: str | os.PathLike[str],
+    *,
+    target: TargetLike,
+    format: str | Format | None = None,
+    on_chip: bool | None = None,
+    **sizes: Any,
+) -> WeightFile:
+    """`format` and `sizes` name the accelerator, as for `choose_accelerator`."""
+    file = (model if isinstance(model, Model) else load(model)).file
+    if Path(output).exists() and Path(output).samefile(file.path):
+        raise InputError(f"{output} is the model itself. Name another file to write.")
+    board, matrices = load_fpga_target(target), multiplied_matrices(file.stored.values())
+    placement = place_weights(board, matrices, format=format, on_chip=on_chip, **sizes)
+    if not placement.fits:
+        raise InputError(placement.shortfall())
+    plan = placement.image
+    with replacing(Path(output)) as partial:
+        image = np.zeros(plan.size, np.uint8)
+        plan.write(image, file.row_reader(), file.release_pages)
+        partial.write_bytes(image.data)
+    own = plan.accelerator
+    name = os.fspath(target) if isinstance(target, str | os.PathLike) else board.name
+    return WeightFile(
+        own.describe(),
+        placement.memory.name,
+        plan.size,
+        len(plan.jobs),
+        own.stripe_bytes,
+        plan.vector_bytes,
+        _verilog_command(placement, name, sizes),
+    )
+
+
+def _verilog_command(placement: Placement, target: str, sizes: dict[str, Any]) -> str:
+    engine = placement.image.accelerator.engine
+    words = ["piq-hw", "verilog", "-f", engine.format.name, "--target", target]
+    words += ["--on-chip"] * placement.on_chip
+    if engine.max_columns != default_max_columns(placement.target):
+        sizes = sizes | {"max_columns": engine.max_columns}
+    for name, value in sizes.items():
+        if value is not None:
+            words += [f"--{name.replace('_', '-')}", str(value)]
+    return shlex.join([*words, "-o", "project"])

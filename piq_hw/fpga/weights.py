@@ -1,0 +1,117 @@
+"""The weight image: a directory for the driver, then each job's stream, aligned to bursts."""
+
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import accumulate
+
+import numpy as np
+from numpy.typing import NDArray
+
+from piq_hw.errors import InputError
+from piq_hw.hardware import registers
+from piq_hw.hardware.accelerator import Accelerator
+from piq_hw.hardware.image import PlannedJob, Read, descriptor, write_weights
+from piq_hw.hardware.stream import Bytes
+
+MAGIC = int.from_bytes(b"PIQW", "little")
+VERSION = 1
+MAX_BYTES = (1 << 32) - 1
+NO_JOB = 0xFFFF_FFFF
+
+
+def _words(names: str) -> np.dtype[np.void]:
+    return np.dtype([(name, "<u4") for name in names.split()])
+
+
+HEADER = _words(
+    "magic version checksum design directory_bytes image_bytes weights_checksum matrices jobs "
+    "weight_alignment vector_alignment vector_bytes tile beat_bytes beat_stride beat_sums "
+    "sums_stride"
+)
+MATRIX = _words("job row")
+JOB = _words("rows columns shape mode offset last_beat activation_bytes sum_bytes")
+
+
+class WeightImage:
+    """Where everything goes, from shapes alone. The driver knows a matrix by its `numbers`."""
+
+    def __init__(
+        self, accelerator: Accelerator, jobs: Sequence[PlannedJob], numbers: Mapping[str, int]
+    ) -> None:
+        self.accelerator, self.jobs, self._numbers = accelerator, jobs, numbers
+        self._matrices = max(numbers.values()) + 1
+        self.directory_bytes = (
+            HEADER.itemsize + self._matrices * MATRIX.itemsize + len(jobs) * JOB.itemsize
+        )
+        start = self.directory_bytes + -self.directory_bytes % accelerator.stripe_bytes
+        *self.offsets, self.size = accumulate(
+            (job.transfer.weight_bytes for job in jobs), initial=start
+        )
+        self.vector_bytes = max(j.transfer.activation_bytes + j.transfer.sum_bytes for j in jobs)
+
+    def write(
+        self, image: Bytes, read: Read, after_each: Callable[[], None] = lambda: None
+    ) -> None:
+        """Fill `size` zeroed bytes."""
+        if self.size > MAX_BYTES:
+            raise InputError(
+                f"the weights take {self.size / 1e9:.1f} GB, and the accelerator reads within "
+                "4 GiB. Use a narrower format or a smaller model."
+            )
+        for job, offset in zip(self.jobs, self.offsets, strict=True):
+            place = image[offset:][: job.transfer.weight_bytes]
+            write_weights(job.transfer, partial(job.rows, read), place)
+            after_each()
+        header = self._header()
+        header["weights_checksum"] = zlib.crc32(image[self.directory_bytes : self.size].data)
+        tables = self._matrix_table().tobytes() + np.array([*self._job_table()], JOB).tobytes()
+        header["checksum"] = zlib.crc32(header.tobytes()[3 * 4 :] + tables)
+        image[: self.directory_bytes] = np.frombuffer(header.tobytes() + tables, np.uint8)
+
+    def _header(self) -> NDArray[np.void]:
+        owner, header = self.accelerator, np.zeros((), HEADER)
+        for name, value in {
+            "magic": MAGIC,
+            "version": VERSION,
+            "design": owner.signature,
+            "directory_bytes": self.directory_bytes,
+            "image_bytes": self.size,
+            "matrices": self._matrices,
+            "jobs": len(self.jobs),
+            "weight_alignment": owner.stripe_bytes,
+            "vector_alignment": owner.vector_burst_bytes,
+            "vector_bytes": self.vector_bytes,
+            "tile": owner.engine.tile,
+            "beat_bytes": owner.engine.tables,
+            "beat_stride": owner.activation_chunks * owner.vector_bytes,
+            "beat_sums": owner.engine.scalers,
+            "sums_stride": owner.vector_bytes,
+        }.items():
+            header[name] = value
+        return header
+
+    def _matrix_table(self) -> NDArray[np.void]:
+        table = np.array([(NO_JOB, 0)] * self._matrices, MATRIX)
+        for number, job in enumerate(self.jobs):
+            row = 0
+            for share in job.shares:
+                if share.start == 0:
+                    table[self._numbers[share.name]] = number, row
+                row += share.stop - share.start
+        return table
+
+    def _job_table(self) -> Iterator[tuple[int, ...]]:
+        for job, offset in zip(self.jobs, self.offsets, strict=True):
+            own = job.transfer
+            words = descriptor(own, offset, 0, 0)
+            yield (
+                own.rows,
+                own.columns,
+                words[registers.JOB_SHAPE],
+                words[registers.JOB_MODE],
+                offset,
+                words[registers.WEIGHTS_LAST_BEAT],
+                own.activation_bytes,
+                own.sum_bytes,
+            )
