@@ -36,7 +36,8 @@ if(PIQ_POSIX)
 endif()
 
 if(PIQ_POSIX AND PIQ_PROGRAMS)
-    add_executable(piq-run programs/run.c programs/arguments.c programs/sha256.c)
+    add_executable(piq-run programs/run.c programs/arguments.c programs/sha256.c
+                   programs/terminal.c)
     target_link_libraries(piq-run PRIVATE piq_posix)
     if(PIQ_CONTEXT)
         target_compile_definitions(piq-run PRIVATE PIQ_CONTEXT=${PIQ_CONTEXT})

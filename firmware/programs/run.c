@@ -9,6 +9,7 @@
 
 #include "arguments.h"
 #include "sha256.h"
+#include "terminal.h"
 
 typedef struct {
     const arguments *given;
@@ -16,7 +17,7 @@ typedef struct {
     piq_sha256 hash;
     unsigned prompt_tokens, tokens;
     double began, first_token, last_token;
-    bool holds_c2;
+    piq_terminal terminal;
 } run;
 
 static _Noreturn void fail(const char *format, ...) {
@@ -39,23 +40,9 @@ static double now(void) {
     return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
 }
 
-/* A model can write control characters, which a terminal would obey. Those from U+0080 to U+009F
- * are two bytes that begin with C2, and a token may end between the two. */
-static void show(run *self, const char *text, size_t bytes) {
-    for (size_t i = 0; i < bytes; i++) {
-        const unsigned char byte = (unsigned char)text[i];
-        const bool high_control = self->holds_c2 && byte >= 0x80 && byte < 0xA0;
-        if (self->holds_c2 && !high_control) putchar(0xC2);
-        self->holds_c2 = byte == 0xC2;
-        if (high_control || byte == 0x7F || (byte < ' ' && byte != '\n' && byte != '\t'))
-            printf("\\x%02x", byte);
-        else if (!self->holds_c2) putchar(byte);
-    }
-}
-
 static bool on_text(void *user, const char *text, size_t bytes) {
     run *self = user;
-    if (!self->given->self_test) show(self, text, bytes);
+    if (!self->given->self_test) piq_show(&self->terminal, text, bytes);
     return fflush(stdout) == 0;
 }
 
@@ -139,7 +126,7 @@ int main(int argc, char **argv) {
         fail("the self-test failed: the logits are not the reference's.\n"
              "Check that it belongs to this image, and build without -ffast-math.");
     if (given.self_test) fputs("The self-test passed: the logits are the reference's.", stdout);
-    show(&self, "\n", 1);
+    piq_show(&self.terminal, "\n", 1);
     if (fflush(stdout) || ferror(stdout)) fail("cannot write the text: %s.", strerror(errno));
     print_speed(&self, given.options.kernels ? given.options.kernels : piq_kernels(0));
     if (given.prints_hash) fprintf(stderr, "logits_sha256 %s\n", found);

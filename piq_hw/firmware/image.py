@@ -20,12 +20,17 @@ def plan_device_image(
     file: PiqFile, *, page_bytes: int | None = None, accelerated: bool = False
 ) -> ImagePlan:
     """With the tokenizer and the stop tokens, so that a device needs nothing else."""
-    vocabulary = file.whole_model().vocabulary
-    open_codec(file)  # Refuses a file without a tokenizer.
-    tables = tokenizer_tables(file.file(TOKENIZER), vocabulary)
+    tables = required_tokenizer(file)
     return plan_image(
         file, tables, stop_tokens(file), page_bytes=page_bytes, accelerated=accelerated
     )
+
+
+def required_tokenizer(file: PiqFile) -> bytes:
+    """Its tables. A file with none that the runtime reads is refused."""
+    vocabulary = file.whole_model().vocabulary
+    open_codec(file)
+    return tokenizer_tables(file.file(TOKENIZER), vocabulary)
 
 
 def write_image(file: PiqFile, plan: ImagePlan, path: Path) -> None:

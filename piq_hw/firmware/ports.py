@@ -2,12 +2,20 @@
 
 import json
 import shutil
+from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
+
+import jinja2
 
 from piq_hw.firmware.self_test import SelfTest
 from piq_hw.runtime import builds, recipe
 
+TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("piq_hw.firmware"),
+    undefined=jinja2.StrictUndefined,
+    keep_trailing_newline=True,
+)
 _POSIX_SOURCES = (
     "CMakeLists.txt",
     "examples/*.c",
@@ -18,13 +26,15 @@ _POSIX_SOURCES = (
 )
 
 
+def copy_sources(source: Path, patterns: Iterable[str], folder: Path) -> None:
+    for path in (path for pattern in patterns for path in source.glob(pattern) if path.is_file()):
+        copy = folder / path.relative_to(source)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, copy)
+
+
 def write_posix(folder: Path, context: int, self_test: SelfTest) -> None:
-    firmware = builds.firmware_folder()
-    for pattern in _POSIX_SOURCES:
-        for source in firmware.glob(pattern):
-            copy = folder / source.relative_to(firmware)
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(source, copy)
+    copy_sources(builds.firmware_folder(), _POSIX_SOURCES, folder)
     (folder / "settings.cmake").write_text(f"set(PIQ_CONTEXT {context})\n", encoding="utf-8")
     line = f"{self_test.logits_sha256} {self_test.context} {self_test.prompt}\n"
     (folder / "self-test.txt").write_text(line, encoding="utf-8")

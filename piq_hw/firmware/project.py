@@ -5,24 +5,22 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-import jinja2
-
+from piq_hw.cost import mcu
 from piq_hw.cost.footprint import arena_bytes, fitting_context
-from piq_hw.errors import InputError
+from piq_hw.errors import InputError, unknown_name
 from piq_hw.files import filling
-from piq_hw.firmware.image import IMAGE_NAME, plan_device_image, write_image
-from piq_hw.firmware.ports import write_page, write_posix
+from piq_hw.firmware import esp32p4
+from piq_hw.firmware.image import IMAGE_NAME, plan_device_image, required_tokenizer, write_image
+from piq_hw.firmware.ports import TEMPLATES, write_page, write_posix
 from piq_hw.firmware.self_test import make_self_test
+from piq_hw.inference.cache import CACHE_FORMATS
+from piq_hw.inference.devices import file_planner
 from piq_hw.loading import Model
 from piq_hw.piqfile.reader import PiqFile
-from piq_hw.targets.loading import TargetLike, list_targets, load_target
-from piq_hw.targets.schema import CpuTarget
+from piq_hw.targets.loading import TargetLike, list_targets, load_target, with_psram
+from piq_hw.targets.schema import CpuTarget, FpgaTarget, McuTarget
 
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("piq_hw.firmware"),
-    undefined=jinja2.StrictUndefined,
-    keep_trailing_newline=True,
-)
+_Progress = Callable[[str, int, int], None]
 
 
 @dataclass(frozen=True)
@@ -39,44 +37,79 @@ def write_firmware(
     *,
     target: TargetLike,
     context: int | None = None,
-    progress: Callable[[str, int, int], None] = lambda *_: None,
+    cache: str = "float32",
+    psram: int | None = None,
+    page_bytes: int | None = None,
+    progress: _Progress = lambda *_: None,
 ) -> Firmware:
-    """A CMake project, or a web page for a target with WebAssembly's kernels.
+    """A CMake project, an ESP-IDF project, or a web page for WebAssembly's kernels.
 
-    The context defaults to 512, or the most that fits. The folder is written whole or not at all.
+    The context defaults to 512, or the most that fits. `cache`, `psram` (in MB) and `page_bytes`
+    are for a microcontroller. The folder is written whole or not at all.
     """
-    board, destination = _cpu_target(target), Path(folder)
-    _refuse_others_folder(destination)
-    file = model.file if isinstance(model, Model) else PiqFile(Path(model))
-    plan = plan_device_image(file)
-    context = _context(board, file, plan.size, context)
-    port = "page" if board.cpu.kernels == "simd128" else "posix"
-
-    with filling(destination) as scratch:
-        progress("Running the reference for the self-test", 0, 0)
-        self_test = make_self_test(file, context)
-        if port == "page":
-            progress("Building the WebAssembly module, once", 0, 0)
-            write_page(scratch, context, self_test, file.path.stem, plan.size)
-        else:
-            write_posix(scratch, context, self_test)
-        progress("Writing the image", 0, 0)
-        write_image(file, plan, scratch / IMAGE_NAME)
-        readme = _TEMPLATES.get_template(f"{port}.md.jinja").render(context=context, size=plan.size)
-        (scratch / "README.md").write_text(readme, encoding="utf-8")
-        names = sorted(path.relative_to(scratch) for path in scratch.rglob("*") if path.is_file())
-    return Firmware(board.name, context, plan.size, [str(destination / name) for name in names])
-
-
-def _cpu_target(target: TargetLike) -> CpuTarget:
-    board = load_target(target)
-    if not isinstance(board, CpuTarget):
-        names = ", ".join(other.name for other in list_targets("cpu"))
+    board, destination = with_psram(load_target(target), psram), Path(folder)
+    if isinstance(board, FpgaTarget):
+        names = ", ".join(other.name for kind in ("cpu", "mcu") for other in list_targets(kind))
         raise InputError(
             f"{board.name} is an FPGA target: `piq-hw verilog` writes its engine. "
             f"For firmware, choose from {names}."
         )
-    return board
+    if cache not in CACHE_FORMATS:
+        raise unknown_name("cache format", cache, CACHE_FORMATS)
+    if not isinstance(board, McuTarget) and (cache != "float32" or page_bytes is not None):
+        raise InputError(f"{board.name} is no microcontroller. Leave --cache and --page-size out.")
+    _refuse_others_folder(destination)
+    file = model.file if isinstance(model, Model) else PiqFile(Path(model))
+
+    with filling(destination) as scratch:
+        if isinstance(board, McuTarget):
+            context = _write_for_mcu(scratch, file, board, context, cache, page_bytes, progress)
+        else:
+            context = _write_for_cpu(scratch, file, board, context, progress)
+        size = (scratch / IMAGE_NAME).stat().st_size
+        paths = sorted(path.relative_to(scratch) for path in scratch.rglob("*") if path.is_file())
+    return Firmware(board.name, context, size, [str(destination / path) for path in paths])
+
+
+def _write_for_cpu(
+    folder: Path, file: PiqFile, board: CpuTarget, asked: int | None, progress: _Progress
+) -> int:
+    plan = plan_device_image(file)
+    context = _context(board, file, plan.size, asked)
+    port = "page" if board.cpu.kernels == "simd128" else "posix"
+    progress("Running the reference for the self-test", 0, 0)
+    self_test = make_self_test(file, context)
+    if port == "page":
+        progress("Building the WebAssembly module, once", 0, 0)
+        write_page(folder, context, self_test, file.path.stem, plan.size)
+    else:
+        write_posix(folder, context, self_test)
+    progress("Writing the image", 0, 0)
+    write_image(file, plan, folder / IMAGE_NAME)
+    readme = TEMPLATES.get_template(f"{port}.md.jinja").render(context=context, size=plan.size)
+    (folder / "README.md").write_text(readme, encoding="utf-8")
+    return context
+
+
+def _write_for_mcu(
+    folder: Path,
+    file: PiqFile,
+    board: McuTarget,
+    asked: int | None,
+    cache: str,
+    page_bytes: int | None,
+    progress: _Progress,
+) -> int:
+    required_tokenizer(file)
+    esp32p4.flash_mib(board)  # Refuses a size that ESP-IDF lacks, before the long steps.
+    planner = file_planner(file, cache, page_bytes)
+    placement = planner.require(board, mcu.fitting_context(planner, board, asked))
+    progress("Running the reference for the self-test", 0, 0)
+    self_test = make_self_test(file, placement.context, cache)
+    progress("Writing the image", 0, 0)
+    write_image(file, placement.image, folder / IMAGE_NAME)
+    esp32p4.write_project(folder, placement, self_test)
+    return placement.context
 
 
 def _refuse_others_folder(folder: Path) -> None:

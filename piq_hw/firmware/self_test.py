@@ -24,7 +24,7 @@ class SelfTest:
     logits_sha256: str
 
 
-def make_self_test(file: PiqFile, context: int) -> SelfTest:
+def make_self_test(file: PiqFile, context: int, cache: str = "float32") -> SelfTest:
     """It keeps no tensor, unlike the `reference` back end."""
     codec, model = open_codec(file), file.whole_model()
     shortened = (_PROMPT[:length] for length in range(len(_PROMPT), 0, -1))
@@ -38,6 +38,6 @@ def make_self_test(file: PiqFile, context: int) -> SelfTest:
 
     tokens = np.array(codec.encode(prompt))
     reference = Transformer(model, read, DEVICE, stored_rotary=file.rotary_steps())
-    logits = finite_logits(TransformerDecoder(reference, len(tokens)).feed(tokens))
+    logits = finite_logits(TransformerDecoder(reference, len(tokens), cache).feed(tokens))
     digest = hashlib.sha256(logits.astype("<f4").tobytes())
     return SelfTest(prompt, len(tokens) + 1, digest.hexdigest())

@@ -24,6 +24,8 @@ STACK_BYTES = 24 << 10
 PROGRAM_BYTES = 0x11_0000
 """Of flash: the boot loader, the partition table and 1 MiB for the program."""
 FLASH_SECTOR_BYTES = 4096
+LEAST_SHARED_WEIGHTS = 4096
+"""Worth waking the second core for."""
 
 
 def heap_bytes(size: int) -> int:

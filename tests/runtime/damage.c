@@ -23,10 +23,10 @@ static void seal(uint8_t *image, size_t bytes) {
     for (size_t i = 0; i < header->pages && table + (i + 1) * sizeof(piq_page) <= bytes; i++) {
         piq_page *page = (piq_page *)(image + table) + i;
         const uint64_t start = 64ull * page->line, size = 64ull * page->lines;
-        if (start + size <= bytes) page->checksum = plain_crc32(NULL, image + start, size);
+        if (start + size <= bytes) page->checksum = plain_crc32(image + start, size);
     }
     if (header->resident_lines && header->resident_lines <= bytes / 64)
-        header->checksum = plain_crc32(NULL, image + 12, 64 * header->resident_lines - 12);
+        header->checksum = plain_crc32(image + 12, 64 * header->resident_lines - 12);
 }
 
 static bool read_text(void *sum, const char *text, size_t bytes) {

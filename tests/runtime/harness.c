@@ -36,6 +36,12 @@ static bool on_yield(void *left) {
     return --*(uint32_t *)left;
 }
 
+static uint32_t logged_crc32(void *user, const void *data, size_t bytes) {
+    assert(user == &card);
+    if (card.logs) fputs("check\n", stderr);
+    return plain_crc32(data, bytes);
+}
+
 static void *shifted(size_t bytes, const char *shift) {
     return (char *)guarded(bytes + option(shift)) + option(shift);
 }
@@ -47,7 +53,7 @@ static void open_image(piq_model *model) {
         check(piq_measure(card.image, 256, &sizes));
         pager = mock_pager(&card, sizes.page_bytes - option("buffer_short"));
         pager.buffers[1] = shifted(pager.buffer_bytes, "buffer_shift");
-        if (option("own_crc")) pager.crc32 = plain_crc32;
+        if (option("own_crc")) pager.crc32 = logged_crc32;
         if (option("pin_every")) pager.pinned = guarded(sizes.pages * sizeof *pager.pinned);
     }
     const size_t bytes = sizes.resident_bytes;

@@ -27,8 +27,9 @@ typedef struct {
 } mock;
 
 piq_pager mock_pager(mock *self, size_t buffer_bytes);
-uint32_t plain_crc32(void *user, const void *data, size_t bytes);
 piq_accelerator mock_accelerator(mock *self);
+
+uint32_t plain_crc32(const void *data, size_t bytes);
 
 /* damage.c: the first error of an image with those edits, on the way to its text. */
 piq_status run_damaged(const uint8_t *image, size_t bytes, const uint8_t *edits, size_t edit_bytes);

@@ -25,7 +25,7 @@ def gcc():
 @cache
 def build(compiler=clang, flags=SANITIZED, main=("harness.c",)):
     firmware = builds.firmware_folder()
-    own = [HERE / name for name in (*main, "guarded.c", "mocks.c", "damage.c")]
+    own = [HERE / name for name in (*main, "guarded.c", "mocks.c", "damage.c", "plain_crc.c")]
     posix = firmware / "ports/posix"
     arguments = [*recipe.core_arguments(firmware), *map(str, [*sorted(posix.glob("*.c")), *own])]
     arguments += [f"-I{posix}", "-Werror", *flags, "-pthread", "-lm", "-o", "harness"]

@@ -40,19 +40,6 @@ piq_pager mock_pager(mock *self, size_t buffer_bytes) {
                        .buffer_bytes = buffer_bytes};
 }
 
-uint32_t plain_crc32(void *user, const void *data, size_t bytes) {
-    static uint32_t table[256];
-    for (uint32_t byte = 0; !table[255]; byte++) {
-        table[byte] = byte;
-        for (int bit = 0; bit < 8; bit++)
-            table[byte] = table[byte] / 2 ^ table[byte] % 2 * 0xEDB88320u;
-    }
-    if (user && ((mock *)user)->logs) fputs("crc\n", stderr);
-    uint32_t crc = ~0u;
-    for (const uint8_t *next = data; bytes--;) crc = crc >> 8 ^ table[(uint8_t)(crc ^ *next++)];
-    return ~crc;
-}
-
 static double half_at(const uint8_t *bytes) {
     const int bits = bytes[0] | bytes[1] << 8, exponent = bits >> 10 & 31, fraction = bits & 1023;
     return (bits >> 15 ? -1 : 1) *
