@@ -93,7 +93,8 @@ class BlockDots(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         design, shapes = self._design, Shapes(self._design)
-        slot = delayed(m, "slot", self.slot, design.tree_levels)
+        coming = delayed(m, "coming", self.slot, design.tree_levels - 1)
+        slot = delayed(m, "slot", coming, 1)
         ends_set = slot.valid & slot.last_plane
 
         tile_dots = []
@@ -112,14 +113,12 @@ class BlockDots(wiring.Component):
         # The set's slices take turns; each turn has three cycles: read, add, store.
         reading = Signal(shapes.slot)
         turn = Signal(counting(design.fold))
-        m.d.comb += reading.eq(slot)
-        m.d.comb += reading.valid.eq(ends_set)
-        adding, adding_turn = delayed(m, "adding", reading, 1), delayed(m, "adding_turn", turn, 1)
+        m.d.sync += [reading.eq(coming), reading.valid.eq(coming.valid & coming.last_plane)]
         if design.fold > 1:
-            with m.If(~equals(turn, 0)):
-                m.d.comb += reading.eq(adding)
-            with m.If(reading.valid):
-                m.d.sync += turn.eq(Mux(equals(turn, design.fold - 1), 0, turn + 1))
+            m.d.sync += turn.eq(0)
+            with m.If(reading.valid & ~equals(turn, design.fold - 1)):
+                m.d.sync += [reading.eq(reading), turn.eq(turn + 1)]
+        adding, adding_turn = delayed(m, "adding", reading, 1), delayed(m, "adding_turn", turn, 1)
         storing, storing_turn = (
             delayed(m, "storing", adding, 1),
             delayed(m, "storing_turn", adding_turn, 1),

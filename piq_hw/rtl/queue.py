@@ -61,13 +61,17 @@ class ScaleQueue(wiring.Component):
                 part.eq(Mux(more, part + 1, 0)),
                 copying.eq(more),
             ]
-        # Scales come well ahead of their dots, so there is time for a register on each side.
+        # Scales come well ahead of their dots, so there is time to choose a part in two steps.
         held_word = register(m, "held_word", self.scale_word)
         with m.If(delayed(m, "held_scales", self.scales_valid, 1)):
             m.d.sync += [word.eq(held_word), copying.eq(1)]
+        fours = [
+            register(m, f"one_of_four_{n}", pick(parts[n : n + 4], part[:2]))
+            for n in range(0, len(parts), 4)
+        ]
         m.d.comb += [
             put_scales.addr.eq(register(m, "scales_address", scales_end)),
-            put_scales.data.eq(register(m, "scales_entry", pick(parts, part))),
+            put_scales.data.eq(pick(fours, delayed(m, "which_four", part[2:], 1))),
             put_scales.en.eq(delayed(m, "storing_scales", copying, 1)),
         ]
 

@@ -8,7 +8,7 @@ from amaranth.lib.wiring import In, Out
 
 from piq_hw.hardware.design import BUNDLE_SETS, Design
 from piq_hw.hardware.job import JOB_FIELDS
-from piq_hw.rtl.parts import equals, tabulated
+from piq_hw.rtl.parts import delayed, equals, tabulated
 from piq_hw.rtl.shapes import JOB, Shapes
 
 
@@ -61,15 +61,17 @@ class Sequencer(wiring.Component):
 
         within, block = shapes.split_tile(tile)
         ends_block = equals(within, 0)
-        taken = self.word_valid & self.word_ready
-        codes = taken & ~scales_due
+        codes = self.word_valid & passing & ~scales_due
+        # A build is asked for a cycle late, which keeps it off the long path from `word_valid`.
+        build_wanted = delayed(m, "swapped", self.swap, 1) | build_due
+        was_loaded = delayed(m, "was_loaded", self.tile_loaded, 1)
         ends_set = codes & equals(plane, 0)
         ends_pass = ends_set & equals(row_set, 0)
         m.d.comb += [
             self.word_ready.eq(passing & (self.room | ~scales_due)),
-            self.scales.eq(taken & scales_due),
+            self.scales.eq(self.word_valid & passing & scales_due & self.room),
             self.swap.eq(spare_ready & words_left & (ends_pass | ~passing)),
-            self.build.eq((self.swap | build_due) & self.tile_loaded),
+            self.build.eq(build_wanted & was_loaded),
             self.slot.valid.eq(codes),
             self.slot.last_plane.eq(equals(plane, 0)),
             self.slot.first_tile.eq(first_tile),
@@ -81,7 +83,7 @@ class Sequencer(wiring.Component):
             self.slot.place.ends_job.eq(last_panel),
         ]
 
-        m.d.sync += build_due.eq((self.swap | build_due) & ~self.tile_loaded)
+        m.d.sync += build_due.eq(delayed(m, "started", self.start, 1) | build_wanted & ~was_loaded)
         with m.If(self.filled):
             m.d.sync += [
                 spare_ready.eq(1),
@@ -132,6 +134,5 @@ class Sequencer(wiring.Component):
                 panel_mask.eq(tabulated(self.job.planes, masks)),
                 spare_ready.eq(0),
                 words_left.eq(1),
-                build_due.eq(self.start),
             ]
         return m

@@ -20,8 +20,8 @@ _READERS = 3
 class Tables(wiring.Component):
     """Fills the spare bank while the other is read.
 
-    `build` starts a fill, which asks the activation buffer for one `column` a cycle. `filled`
-    pulses in the cycle before `swap` may come, `design.build_cycles` after `build`. A word given
+    `build` marks a fill's first cycle. A fill asks the activation buffer for one `column` a cycle,
+    and `filled` pulses in the cycle after its last. `swap` may come after that. A word given
     in the cycle of `swap` is the last to see the old bank. `entries` shows what `word` addresses,
     by slice and table, two cycles later; `signs` shows its sign bits in the same cycle.
     """
@@ -89,15 +89,14 @@ class Tables(wiring.Component):
     def _walk(self, m: Module) -> tuple[list[Signal], Value, Value]:
         """Each table's running sum, where it belongs, and whether to store it."""
         walk = self._design.walk
-        walking = Signal()
+        begun = Signal()
+        walking = self.build | begun
         step = Signal(range(len(walk)))
         ending = equals(step, len(walk) - 1)
         with m.If(ending):
-            m.d.sync += [walking.eq(0), step.eq(0)]
+            m.d.sync += [begun.eq(0), step.eq(0)]
         with m.Elif(walking):
-            m.d.sync += step.eq(step + 1)
-        with m.Elif(self.build):
-            m.d.sync += walking.eq(1)
+            m.d.sync += [begun.eq(1), step.eq(step + 1)]
         m.d.sync += self.filled.eq(ending)
 
         def of_step(entry: Callable[[Step], int]) -> Value:
