@@ -1,6 +1,6 @@
 """An engine's build-time parameters, and every dimension that follows from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from piq_hw.errors import InputError, unknown_name
@@ -25,6 +25,8 @@ BUNDLE_SETS = 4
 _CODEBOOK_PLANES = (CODEBOOK_LEVELS - 1).bit_length()
 _ROWS_PER_SCALER = 8
 """For adders and multipliers: their scales take about as long as a block of 64 columns."""
+_SLICES_PER_SCALER = 4
+"""A scaler takes about the LUTs that this many slices take whatever their width."""
 _MAX_SCALERS = (1 << 16) // SUM_BITS
 """Verilog promises no vector of more than 2^16 bits, and Amaranth writes none."""
 
@@ -240,15 +242,28 @@ def design_engine(
     narrowest = Design(chosen, ROW_TILE if tile is None else tile, 1, datapath=datapath)
     planes = narrowest.native_planes
     digits = lanes * planes - (planes - 1) // 2
+    may_halve = tile is None and not narrowest.by_rows
     if narrowest.by_rows:
         tile = ROW_TILE
     elif tile is None:
         # A wide tile costs least, unless rounding up to it adds many lanes.
         snug = (n for n in TILES if 8 * n * ceil_div(digits, n) <= 9 * digits)
         tile = next(snug, TILES[-1])
-    slices = ceil_div(digits, tile)
-    if scalers is None:
-        single = Design(chosen, tile, slices, datapath=datapath)
-        needed = slices / _ROWS_PER_SCALER if single.by_rows else single.lanes / lanes_per_scaler
-        scalers = next((n for n in single.scaler_choices if n >= needed), single.scaler_choices[-1])
-    return Design(chosen, tile, slices, scalers, max_columns, datapath)
+    wide = Design(chosen, tile, ceil_div(digits, tile), 1, max_columns, datapath)
+    layouts = [wide]
+    if may_halve and tile == TILES[0]:
+        # The same word as twice the slices, which more counts of scalers divide.
+        layouts.append(replace(wide, tile=tile // 2, slices=2 * wide.slices))
+    if scalers is not None:
+        layout = next((each for each in layouts if scalers in each.scaler_choices), wide)
+        return replace(layout, scalers=scalers)
+    needed = wide.slices / _ROWS_PER_SCALER if wide.by_rows else wide.lanes / lanes_per_scaler
+    return min(
+        (_with_scalers(layout, needed) for layout in layouts),
+        key=lambda design: _SLICES_PER_SCALER * design.scalers + design.slices,
+    )
+
+
+def _with_scalers(design: Design, needed: float) -> Design:
+    choices = design.scaler_choices
+    return replace(design, scalers=next((n for n in choices if n >= needed), choices[-1]))

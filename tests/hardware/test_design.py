@@ -66,3 +66,12 @@ def test_a_row_longer_than_the_buffer_is_refused():
 def test_the_job_word_has_the_documented_fields():
     job = Job(design_engine("piq3", 171), get_format("piq6"), 1536, 576)
     assert job.word == 0x1_6_008_0002F
+
+
+def test_a_narrower_tile_is_chosen_where_it_saves_scalers():
+    design = design_engine("ternary", 320)
+    assert (design.tile, design.slices, design.scalers) == (32, 10, 2)
+    assert design == design_engine("ternary", 320, scalers=2)
+    wide = design_engine("ternary", 320, tile=64)
+    assert (wide.scalers, wide.word_bytes) == (5, design.word_bytes)
+    assert design_engine("ternary", 512).tile == 64
