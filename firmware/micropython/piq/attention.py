@@ -25,7 +25,7 @@ class Attention:
     def __init__(self, header, functions: Functions, context: int, int8: bool) -> None:
         self._header, self._functions, self._int8 = header, functions, int8
         width = header.head_width
-        self._scores = zeros(context)
+        self._scores = zeros(header.heads * context)
         self._turned = zeros((header.heads + header.kv_heads) * width)
         self._factor = zeros(1)
         self._factor[0] = width
@@ -40,7 +40,7 @@ class Attention:
         blocks = range(2 * header.layers * header.kv_heads)
         if int8:
             self._cache = [(memoryview(bytearray(context * width)), zeros(context)) for _ in blocks]
-            self._widened = [zeros(context * width) for _ in range(2)]
+            self._widened = zeros(context * width)
             self._byte_values = zeros(256)
             for code in range(-128, 128):
                 self._byte_values[code & 255] = code
@@ -59,39 +59,39 @@ class Attention:
 
     def attend(self, layer: int, position: int, projected) -> None:
         """`projected` holds queries, keys and values. Each query becomes its head's output."""
-        header = self._header
+        header, count, scores = self._header, position + 1, self._scores
         width, heads, kv_heads = header.head_width, header.heads, header.kv_heads
-        group = heads // kv_heads
+        group, first_block = heads // kv_heads, 2 * layer * kv_heads
         multiply(projected, projected, self._factor, heads * width, ONE_FACTOR)
-        for kv_head in range(kv_heads):
-            block, key = 2 * (layer * kv_heads + kv_head), projected[(heads + kv_head) * width :]
-            keys = self._remember(block, position, key)
-            values = self._remember(block + 1, position, key[kv_heads * width :])
-            for head in range(kv_head * group, (kv_head + 1) * group):
-                self._mix(projected[head * width :], keys, values, position + 1)
+        _clear(scores, heads * count)
+        for head in range(heads):
+            if head % group == 0:
+                keys = self._remember(first_block, head // group, position, projected)
+            query, own = projected[head * width :], scores[head * count :]
+            compute(MULTIPLY | ADD, count, width, own, keys, query, own, self._scoring)
+            query[0] = own[largest(own, count, 1)]
+            subtract(own, own, query, count, ONE_TERM)
+        self._functions.exp(scores, scores, heads * count)
+        _clear(projected, heads * width)
+        for head in range(heads):
+            if head % group == 0:
+                values = self._remember(first_block, kv_heads + head // group, position, projected)
+            out, shares = projected[head * width :], scores[head * count :]
+            compute(MULTIPLY | ADD, count, width, out, values, shares, out, self._mixing)
+            divide(out, out, self._functions.sum(shares, count), width, ONE_FACTOR)
 
-    def _remember(self, block: int, position: int, vector):
-        """Gives the floats of all positions so far."""
-        width = self._header.head_width
+    def _remember(self, first_block: int, index: int, position: int, projected):
+        """Stores the key or value that is `index` after the queries. Gives all positions' floats."""
+        width, block = self._header.head_width, self._cache[first_block + index]
+        vector = projected[(self._header.heads + index) * width :]
         if not self._int8:
-            self._cache[block][position * width : (position + 1) * width] = vector[:width]
-            return self._cache[block]
-        (codes, steps), floats = self._cache[block], self._widened[block % 2]
+            block[position * width : (position + 1) * width] = vector[:width]
+            return block
+        (codes, steps), floats = block, self._widened
         self._functions.round(codes[position * width :], steps[position:], vector, width)
         _look_up((position + 1) * width, floats, self._byte_values, codes)
         compute(MULTIPLY, position + 1, width, floats, floats, steps, steps, self._stepping)
         return floats
-
-    def _mix(self, query, keys, values, count: int) -> None:
-        width, scores, functions = self._header.head_width, self._scores, self._functions
-        _clear(scores, count)
-        compute(MULTIPLY | ADD, count, width, scores, keys, query, scores, self._scoring)
-        query[0] = scores[largest(scores, count, 1)]
-        subtract(scores, scores, query, count, ONE_TERM)
-        functions.exp(scores, scores, count)
-        _clear(query, width)
-        compute(MULTIPLY | ADD, count, width, query, values, scores, query, self._mixing)
-        divide(query, query, functions.sum(scores, count), width, ONE_FACTOR)
 
 
 @micropython.viper

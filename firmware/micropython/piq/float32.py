@@ -8,7 +8,8 @@ single and double precision.
 Every kernel of this package keeps to these rules, as viper's words have 32 or 64 bits:
 a word that is loaded is a `uint`, or has its top bit clear; no literal reaches 2^30; and a kernel
 uses only its arguments and the `const` names of its file. Viper keeps only a function's first
-three names in registers, so small arguments may arrive in the names that its loop uses most.
+three names in registers (two in a .mpy), so small arguments may arrive in the names that its loop
+uses most.
 """
 
 import struct
