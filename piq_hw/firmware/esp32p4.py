@@ -8,6 +8,7 @@ import numpy as np
 from piq_hw.cost.mcu import memory_map
 from piq_hw.errors import InputError
 from piq_hw.firmware.image import IMAGE_NAME
+from piq_hw.firmware.micropython import write_micropython
 from piq_hw.firmware.ports import TEMPLATES, copy_sources
 from piq_hw.firmware.self_test import SelfTest
 from piq_hw.runtime import builds
@@ -22,6 +23,7 @@ from piq_hw.runtime.placement import (
 from piq_hw.targets.schema import McuTarget
 
 _PORT = "esp32p4"
+_RUNTIME = "components/piq"
 _FLASH_NAME = "flash.bin"
 _FLASH_MIB = (2, 4, 8, 16, 32, 64, 128)
 
@@ -38,7 +40,8 @@ def write_project(folder: Path, placement: Placement, self_test: SelfTest) -> No
     """The image is in `folder` already."""
     firmware = builds.firmware_folder()
     copy_sources(firmware / "ports" / _PORT, ["**/*"], folder)
-    copy_sources(firmware, ["include/*.h", "src/**/*.[ch]"], folder / "components/piq")
+    copy_sources(firmware, ["include/*.h", "src/**/*.[ch]"], folder / _RUNTIME)
+    write_micropython(folder, _RUNTIME, placement, self_test)
     copy_sources(firmware / "programs", ["sha256.[ch]", "terminal.[ch]"], folder / "main")
     in_flash = placement.in_flash
     blocks = [

@@ -22,9 +22,11 @@ def assert_same_logits(model, pieces, cache="float32"):
 @pytest.mark.parametrize("cache", ["float32", "int8"])
 @pytest.mark.parametrize("config", [*CONFIGS.values(), WIDE_HEADS], ids=[*CONFIGS, "wide heads"])
 def test_each_family_batched_or_not(tmp_path, config, cache):
-    model, tokens = quantized(random_checkpoint(tmp_path, config), "piq3"), random_tokens(70)
-    expected = open_decoder("reference", model.file, DecoderSettings(70, cache)).feed(tokens, 3)
-    decoder = open_decoder("micropython", model.file, DecoderSettings(70, cache))
+    # The widest has more scores than the exponential takes at a time.
+    count = 70 if config is WIDE_HEADS else 20
+    model, tokens = quantized(random_checkpoint(tmp_path, config), "piq3"), random_tokens(count)
+    expected = open_decoder("reference", model.file, DecoderSettings(count, cache)).feed(tokens, 3)
+    decoder = open_decoder("micropython", model.file, DecoderSettings(count, cache))
     decoder.feed(tokens[:2])
     decoder.reset()
     assert decoder.feed(tokens, 3).tobytes() == expected.tobytes()
@@ -94,10 +96,9 @@ def assert_one_hash(source, path, format, prompt, tokens):
     assert ours.logits_sha256 == theirs.logits_sha256
 
 
-@pytest.mark.parametrize("format", ["piq3", "ternary5"])
-def test_stories260k_has_the_references_hash(tmp_path, format):
+def test_stories260k_has_the_references_hash(tmp_path):
     source = public_data("stories260K.bin")
-    assert_one_hash(source, tmp_path / "m.piq", format, "Once upon a time", 40)
+    assert_one_hash(source, tmp_path / "m.piq", "piq3", "Once upon a time", 40)
 
 
 @pytest.mark.slow

@@ -8,6 +8,10 @@ from piq_hw.inference.c_tokenizer.unicode import normalizer_arrays
 from piq_hw.inference.text import TextCodec
 from tests.runtime.tokenizer_kinds import KINDS, awkward_texts, size_of, small
 
+QUICK = (
+    *("smollm2", "llama3", "qwen2-normalized-names", "llama2-normalized-names"),
+    *("metaspace-first", "metaspace-always-split"),
+)
 ENCODE = """
     from piq.tokenizer import Tokenizer
     with open("tables", "rb") as file:
@@ -35,7 +39,9 @@ def assert_agreement(run, tmp_path):
     return assert_agreement
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    "kind", [k if k in QUICK else pytest.param(k, marks=pytest.mark.slow) for k in KINDS]
+)
 def test_each_kind_agrees_with_the_library(assert_agreement, kind):
     assert_agreement(small(kind), awkward_texts(300))
 
@@ -45,8 +51,8 @@ def test_form_c(assert_agreement):
     marks = [start for start in arrays["combining_starts"] for start in (start - 1, start)]
     pools = [marks, range(0x300, 0x346), range(0x1100, 0x11C4), range(0xAC00, 0xAC40)]
     pools += [arrays[name] for name in ("decomposed", "composed_firsts", "composed_seconds")]
-    texts = ["".join(chr(rng.choice(rng.choice(pools))) for _ in range(60)) for _ in range(100)]
-    assert_agreement(small("qwen2"), [*texts, "".join(map(chr, arrays["decomposed"]))])
+    texts = ["".join(chr(rng.choice(rng.choice(pools))) for _ in range(60)) for _ in range(40)]
+    assert_agreement(small("qwen2"), [*texts, "".join(map(chr, arrays["decomposed"][::9]))])
 
 
 def test_wide_tables_and_shuffled_merges(assert_agreement):

@@ -81,7 +81,7 @@ class Attention:
             divide(out, out, self._functions.sum(shares, count), width, ONE_FACTOR)
 
     def _remember(self, first_block: int, index: int, position: int, projected):
-        """Stores the key or value that is `index` after the queries. Gives all positions' floats."""
+        """Stores the key or value `index` after the queries. Gives the floats of all positions."""
         width, block = self._header.head_width, self._cache[first_block + index]
         vector = projected[(self._header.heads + index) * width :]
         if not self._int8:
