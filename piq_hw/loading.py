@@ -37,8 +37,8 @@ class Model:
         """Continue a text or a list of tokens, and report the tokens, their hash and the speed.
 
         The options are those of `piq-hw run`: `temperature`, `top_k`, `top_p`, `seed`, `context`,
-        `special`, `chat`, `system`, `ignore_stop`, `backend`, `cache` and `threads`. `on_text` is
-        called with each piece of text as it comes.
+        `special`, `chat`, `system`, `ignore_stop`, `backend`, `cache`, `threads`, `psram` and
+        `page_bytes`. `on_text` is called with each piece of text as it comes.
         """
         return generate(self.file, prompt, max_tokens, **options)
 

@@ -15,10 +15,11 @@ from piq_hw.formats.scales import check_scales
 from piq_hw.reference.activations import round_activations
 from piq_hw.reference.product import exact_sums, scale_sums
 from piq_hw.reference.transform import InputTransform
-from piq_hw.runtime.names import DEFAULT_BACKEND, MICROPYTHON, REFERENCE, RTL
+from piq_hw.runtime.names import DEFAULT_BACKEND, MICROPYTHON, REFERENCE, RTL, RV32
 
 if TYPE_CHECKING:
     from piq_hw.runtime.micropython import MicroPythonProduct
+    from piq_hw.runtime.rv32.product import Rv32Product
     from piq_hw.runtime.session import Product
 
 
@@ -37,7 +38,7 @@ class QuantizedTensor:
     transform: InputTransform
     """False if it does nothing."""
     _held: NDArray[np.int8] | NDArray[np.uint8]
-    _products: "dict[str, Product | MicroPythonProduct]"
+    _products: "dict[str, Product | MicroPythonProduct | Rv32Product]"
 
     def __init__(
         self,
@@ -156,7 +157,11 @@ class QuantizedTensor:
             self._products[backend] = self._open_product(backend)
         return self._products[backend](x, threads)
 
-    def _open_product(self, backend: str) -> "Product | MicroPythonProduct":
+    def _open_product(self, backend: str) -> "Product | MicroPythonProduct | Rv32Product":
+        if backend.lower() == RV32:
+            from piq_hw.runtime.rv32.product import Rv32Product
+
+            return Rv32Product(self)
         if backend.lower() == MICROPYTHON:
             from piq_hw.runtime.micropython import MicroPythonProduct
 

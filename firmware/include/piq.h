@@ -142,6 +142,9 @@ typedef struct {
      * of the arena. Like the arena, it may have any alignment and contents. */
     void *bulk;
     size_t bulk_bytes;
+    /* The most of the arena that the rv32 kernels take for tables, which speed up 2-bit matrices
+     * and need 128 bytes a column; default 192 KiB. */
+    size_t table_bytes;
 } piq_options;
 
 /* The names of the kernels that this CPU runs, the fastest first; NULL past the last. */

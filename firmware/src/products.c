@@ -33,30 +33,31 @@ void piq_round_input(piq_session *session, uint32_t vector, const float *x, cons
 
 enum { MOST_PIECES = 3 };
 
-/* Runs of groups that are in memory together. */
+/* Runs of strips that are in memory together. */
 typedef struct {
-    const piq_kernel_set *kernels;
+    const piq_session *session;
     struct {
         piq_product product;
         const uint8_t *data;
         uint32_t first, count;
     } pieces[MOST_PIECES];
-    uint32_t piece_count, groups, tasks;
+    uint32_t piece_count, strips, tasks;
 } shared_product;
 
 static void multiply_share(void *job, uint32_t index, uint32_t thread) {
     const shared_product *shared = job;
-    uint32_t start = (uint32_t)((uint64_t)shared->groups * index / shared->tasks);
-    uint32_t stop = (uint32_t)((uint64_t)shared->groups * (index + 1) / shared->tasks);
-    (void)thread;
+    const piq_kernel_set *kernels = shared->session->kernels;
+    const uint32_t each = shared->strips / shared->tasks, longer = shared->strips % shared->tasks;
+    uint32_t start = index * each + piq_min(index, longer), stop = start + each + (index < longer);
     for (uint32_t i = 0; i < shared->piece_count; i++) {
         const piq_product *product = &shared->pieces[i].product;
         const uint32_t count = shared->pieces[i].count;
         if (start < piq_min(stop, count)) {
-            const uint8_t *data =
-                shared->pieces[i].data + (size_t)start * piq_group_bytes(product->matrix);
-            shared->kernels->multiply(product, data, shared->pieces[i].first + start,
-                                      piq_min(stop, count) - start);
+            const size_t skipped = start >> kernels->strip_shift;
+            kernels->multiply(product,
+                              shared->pieces[i].data + skipped * piq_group_bytes(product->matrix),
+                              shared->pieces[i].first + start, piq_min(stop, count) - start,
+                              piq_scratch(shared->session, thread));
         }
         start -= piq_min(start, count);
         stop -= piq_min(stop, count);
@@ -66,18 +67,44 @@ static void multiply_share(void *job, uint32_t index, uint32_t thread) {
 static piq_status run_pieces(const piq_session *session, shared_product *shared) {
     const piq_product *product = &shared->pieces[0].product;
     const uint32_t threads = session->options.threads.count;
-    const uint64_t work =
-        (uint64_t)shared->groups * PIQ_GROUP_ROWS * product->matrix->columns * product->vectors;
-    const uint64_t rounds = 1 + work / SHARE_WEIGHTS / threads;
-    const uint64_t wanted =
+    const uint32_t rows = shared->strips * PIQ_GROUP_ROWS >> session->kernels->strip_shift;
+    const uint64_t work = (uint64_t)rows * product->matrix->columns * product->vectors;
+    const uint32_t rounds = 1 + (uint32_t)(work / SHARE_WEIGHTS) / threads;
+    const uint32_t wanted =
         threads == 1 ? 1
         : rounds > 1
             ? rounds * threads
             : piq_min(threads, 1 + (uint32_t)work / session->options.threads.least_weights / 2);
-    shared->tasks = wanted < shared->groups ? (uint32_t)wanted : shared->groups;
+    shared->tasks = piq_min(wanted, shared->strips);
     piq_share(session, multiply_share, shared, shared->tasks);
-    shared->piece_count = shared->groups = 0;
+    shared->piece_count = shared->strips = 0;
     return piq_yield_now(session);
+}
+
+typedef struct {
+    const piq_kernel_set *kernels;
+    const piq_product *product;
+} preparation;
+
+static void prepare_block(void *job, uint32_t index, uint32_t thread) {
+    const preparation *p = job;
+    (void)thread;
+    p->kernels->prepare(p->product, index % p->product->vectors, index / p->product->vectors);
+}
+
+static bool same_format(const piq_tensor *a, const piq_tensor *b) {
+    return a->bits == b->bits && a->offset == b->offset && a->has_levels == b->has_levels;
+}
+
+/* For the product's matrix, and those of its format that follow it before `end`. */
+static void prepare(const piq_session *session, piq_product *product, const piq_tensor *end) {
+    const piq_tensor *first = product->matrix;
+    preparation job = {session->kernels, product};
+    product->served_rows = 0;
+    for (const piq_tensor *matrix = first; matrix < end && same_format(matrix, first); matrix++)
+        product->served_rows += matrix->rows;
+    piq_share(session, prepare_block, &job,
+              product->vectors * piq_ceil_div(first->columns, PIQ_BLOCK));
 }
 
 /* One call for all the matrices, as each call costs the latency of a bus. */
@@ -108,7 +135,8 @@ static piq_status accelerate(const piq_session *session, const piq_tensor *matri
 piq_status piq_multiply_rounded(piq_session *session, const piq_tensor *matrices, uint32_t count,
                                 piq_product product) {
     const piq_model *model = &session->model;
-    shared_product shared = {.kernels = session->kernels};
+    shared_product shared = {.session = session};
+    const uint32_t strip_shift = session->kernels->strip_shift;
     product.inputs = &session->rounded;
     if (session->options.accelerator.multiply)
         return accelerate(session, matrices, count, &product);
@@ -116,14 +144,19 @@ piq_status piq_multiply_rounded(piq_session *session, const piq_tensor *matrices
          product.outputs += matrix++->rows) {
         product.matrix = matrix;
         product.bias = piq_line(model, matrix->bias);
+        if (session->kernels->prepare && (matrix == matrices || !same_format(matrix, matrix - 1))) {
+            if (shared.piece_count) PIQ_TRY(run_pieces(session, &shared));
+            prepare(session, &product, matrices + count);
+        }
         const uint32_t pages = piq_page_count(matrix);
         for (uint32_t index = 0; index < pages; index++) {
             const uint32_t piece = shared.piece_count++;
             const uint32_t groups = piq_ceil_div(piq_rows_of_page(matrix, index), PIQ_GROUP_ROWS);
             shared.pieces[piece].product = product;
-            shared.pieces[piece].first = index * (matrix->page_rows / PIQ_GROUP_ROWS);
-            shared.pieces[piece].count = groups;
-            shared.groups += groups;
+            shared.pieces[piece].first = index * (matrix->page_rows / PIQ_GROUP_ROWS)
+                                         << strip_shift;
+            shared.pieces[piece].count = groups << strip_shift;
+            shared.strips += groups << strip_shift;
             PIQ_TRY(piq_take_page(model, matrix->data + index, &shared.pieces[piece].data));
             if (model->pager || pages > 1) PIQ_TRY(run_pieces(session, &shared));
         }

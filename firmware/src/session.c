@@ -5,6 +5,7 @@ enum {
     DEFAULT_CONTEXT = 512,
     DEFAULT_BATCH = 32,
     DEFAULT_LEAST_WEIGHTS = 1 << 15,
+    DEFAULT_TABLE_BYTES = 192 << 10,
     MAX_CONTEXT = 1 << 24,
     MAX_BATCH = 4096,
     MAX_THREADS = 255
@@ -36,6 +37,7 @@ static piq_status fill_defaults(piq_session *session, const piq_model *model,
         piq_max(1, piq_min(options->batch ? options->batch : DEFAULT_BATCH, options->context));
     if (!options->threads.run || !options->threads.count) options->threads.count = 1;
     if (!options->threads.least_weights) options->threads.least_weights = DEFAULT_LEAST_WEIGHTS;
+    if (!options->table_bytes) options->table_bytes = DEFAULT_TABLE_BYTES;
     if (options->batch > MAX_BATCH || options->threads.count > MAX_THREADS ||
         (options->cache != PIQ_CACHE_FLOAT32 && options->cache != PIQ_CACHE_INT8))
         return PIQ_ERROR_ARGUMENT;
@@ -54,6 +56,18 @@ static uint32_t longest_row(const piq_model *model) {
     return longest;
 }
 
+static uint64_t prepared_bytes(const piq_session *s) {
+    uint64_t most = 0;
+    for (uint32_t i = 0; s->kernels->prepare && i < piq_header_of(&s->model)->tensors; i++) {
+        const piq_tensor *matrix = &piq_tensors(&s->model)[i];
+        if (!piq_is_matrix(matrix) || s->options.accelerator.multiply) continue;
+        const uint64_t own =
+            s->kernels->prepared_bytes(matrix, s->options.batch, s->options.table_bytes);
+        if (own > most) most = own;
+    }
+    return most;
+}
+
 /* `bulk` takes what is large, and what the products' inner loops never touch. */
 static void lay_out(piq_session *s, arena *from, arena *bulk) {
     const piq_header *header = piq_header_of(&s->model);
@@ -64,6 +78,8 @@ static void lay_out(piq_session *s, arena *from, arena *bulk) {
     s->rounded.codes = take(from, batch * s->rounded.stride, sizeof(int8_t));
     s->rounded.block_sums = take(from, batch * (s->rounded.stride / PIQ_BLOCK), sizeof(int32_t));
     s->rounded.steps = take(from, batch, sizeof(float));
+    s->rounded.prepared = take(from, prepared_bytes(s), 1);
+    s->rounded.table_bytes = s->options.table_bytes;
     s->scratch_stride = piq_max(s->rounded.stride, PIQ_QUERIES * piq_round_up(context, PIQ_TILE));
     s->scratch = take(from, (uint64_t)s->options.threads.count * s->scratch_stride, sizeof(float));
     if (!header->layers) return;

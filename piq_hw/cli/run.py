@@ -3,8 +3,8 @@ from typing import Any
 
 import click
 
-from piq_hw.cli import _decoding, _options
-from piq_hw.cli._output import plain, print_json
+from piq_hw.cli import _decoding, _options, _paging
+from piq_hw.cli._output import plain, print_json, size
 
 
 @click.command("run")
@@ -31,6 +31,8 @@ from piq_hw.cli._output import plain, print_json
 @_decoding.backend
 @_decoding.cache
 @_decoding.threads
+@_paging.psram
+@_paging.page_size
 @_options.as_json
 def command(file: Path, prompt: str, as_json: bool, **options: Any) -> None:
     """Generate text, with the arithmetic that devices run.
@@ -39,6 +41,7 @@ def command(file: Path, prompt: str, as_json: bool, **options: Any) -> None:
     Example:
       piq-hw run smol.piq -p "Once upon a time" -n 32 --temperature 0.8
       piq-hw run instruct.piq --chat -p "Why is the sky blue?"
+      piq-hw run smol.piq -p "Once" -n 4 --backend rv32 --psram 16
     """
     from dataclasses import asdict
 
@@ -63,6 +66,14 @@ def command(file: Path, prompt: str, as_json: bool, **options: Any) -> None:
         f"{result.prompt_tokens_per_second:.1f} a second; on {result.backend}.{full}",
         err=True,
     )
+    if device := result.device:
+        click.echo(
+            f"That is the emulator's speed. The last step took {device.instructions:,} "
+            f"instructions, {device.serial_instructions:,} on the busier core, and read "
+            f"{device.bytes_read:,} bytes.\nIt used {size(device.ram_bytes)} of internal RAM, "
+            f"{size(device.psram_bytes)} of PSRAM and {device.stack_bytes:,} bytes of stack.",
+            err=True,
+        )
 
 
 def _for_terminal(text: str) -> str:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -28,11 +28,36 @@ class Decoder(Protocol):
 
 
 @dataclass(frozen=True)
+class DeviceReport:
+    """What an emulator counted. The first three are for the last step."""
+
+    instructions: int
+    serial_instructions: int
+    """Counting only the busier core wherever two work side by side."""
+    bytes_read: int
+    """From storage."""
+    prompt_instructions: int
+    prompt_bytes_read: int
+    page_bytes: int
+    ram_bytes: int
+    psram_bytes: int
+    stack_bytes: int
+
+
+@runtime_checkable
+class Reporting(Protocol):
+    def report(self) -> DeviceReport: ...
+
+
+@dataclass(frozen=True)
 class DecoderSettings:
     context: int
     cache: str = "float32"
     threads: int | None = None
     """None leaves the choice to the back end."""
+    psram: int | None = None
+    """Of the emulated device, in MiB."""
+    page_bytes: int | None = None
 
     def __post_init__(self) -> None:
         if self.cache not in CACHE_FORMATS:

@@ -14,7 +14,7 @@ from piq_hw.errors import InputError
 from piq_hw.families.architecture import Architecture, token_list
 from piq_hw.inference.backends import open_decoder
 from piq_hw.inference.chat import chat_tokens, conversation
-from piq_hw.inference.decoder import DecoderSettings, finite_logits
+from piq_hw.inference.decoder import DecoderSettings, DeviceReport, Reporting, finite_logits
 from piq_hw.inference.text import TextCodec, TextStream
 from piq_hw.piqfile.reader import PiqFile
 from piq_hw.reference.sampling import Sampling, sample
@@ -39,6 +39,8 @@ class Generation:
     backend: str
     context: int
     cache: str
+    device: DeviceReport | None = None
+    """On the back end `rv32`."""
 
 
 class _GenerationConfig(msgspec.Struct):
@@ -58,6 +60,8 @@ def generate(
     context: int | None = None,
     cache: str = "float32",
     threads: int | None = None,
+    psram: int | None = None,
+    page_bytes: int | None = None,
     special: bool = False,
     chat: bool = False,
     system: str | None = None,
@@ -76,7 +80,9 @@ def generate(
     prompt_tokens = _prompt_tokens(model, given)
     context = _context(model, context, len(prompt_tokens), max_tokens)
     stops = () if ignore_stop else stop_tokens(file)
-    decoder = open_decoder(backend, file, DecoderSettings(context, cache, threads))
+    decoder = open_decoder(
+        backend, file, DecoderSettings(context, cache, threads, psram, page_bytes)
+    )
     stream = TextStream(codec, prompt_tokens) if codec else None
 
     digest, seconds = hashlib.sha256(), []
@@ -110,6 +116,7 @@ def generate(
         backend=backend.lower(),
         context=context,
         cache=cache,
+        device=decoder.report() if isinstance(decoder, Reporting) else None,
     )
 
 

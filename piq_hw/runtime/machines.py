@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 from piq_hw.errors import InputError, ToolError, unknown_name
 from piq_hw.runtime import builds
 from piq_hw.runtime.layout import LINE_BYTES, OPERATIONS, REQUEST
-from piq_hw.runtime.names import BACKENDS, MICROPYTHON, REFERENCE
+from piq_hw.runtime.names import BACKENDS, MICROPYTHON, REFERENCE, RV32
 from piq_hw.toolchain.programs import find_program, first_error, require_module
 
 _FIELDS = {name: number for number, name in enumerate(REQUEST.names or ())}
@@ -197,7 +197,7 @@ class WasmMachine(Machine):
 def open_machine(backend: str, image_bytes: int = 0) -> tuple[Machine, str]:
     """The machine and kernels of a back end. `native:avx2` names the kernels too."""
     name, _, kernels = backend.lower().partition(":")
-    if name not in BACKENDS or name in (REFERENCE, MICROPYTHON):
+    if name not in BACKENDS or name in (REFERENCE, RV32, MICROPYTHON):
         raise unknown_name("back end", backend, BACKENDS)
     machine: Machine
     if name == "wasm":

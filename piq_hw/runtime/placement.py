@@ -68,6 +68,8 @@ class Placement:
     """0 for bare matrices."""
     cache: str
     batch: int
+    table_bytes: int
+    """The most that the kernels may take of the arena for tables."""
     blocks: dict[str, Block]
     """`arena`, `bulk`, `resident`, `pin_table`, `buffer_0` and `buffer_1`."""
     pages: tuple[Place, ...]

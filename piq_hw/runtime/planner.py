@@ -5,7 +5,7 @@ A cache that evicts the least recently used page would never hit.
 
 from bisect import bisect_left
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from itertools import product
 
 from msgspec.structs import replace
@@ -23,6 +23,7 @@ from piq_hw.runtime.placement import (
     heap_bytes,
     reserved_bytes,
 )
+from piq_hw.runtime.rv32.kernels import prepared_bytes, useful_table_sizes
 from piq_hw.targets.schema import MAX_PSRAM_MIB, McuTarget
 
 _PAGE_BYTES = (64 << 10, 32 << 10, 16 << 10, 8 << 10)
@@ -30,8 +31,8 @@ _BATCHES = tuple(DEFAULT_BATCH >> halvings for halvings in range(DEFAULT_BATCH.b
 _GOLDEN_SHARE = 0.6180339887498949
 _MIB = 1 << 20
 
-_Choice = tuple[ImagePlan, int, dict[str, Block]]
-"""The image at one size of page, the batch and the blocks."""
+_Choice = tuple[ImagePlan, tuple[int, int], dict[str, Block]]
+"""The image at one size of page; the batch and the most bytes of tables; and the blocks."""
 
 
 class Planner:
@@ -51,6 +52,8 @@ class Planner:
         usual = sorted({max(size, least) for size in _PAGE_BYTES}, reverse=True)
         self._page_sizes = usual if page_bytes is None else [page_bytes]
         self._image = cache(lambda size: ImagePlan(*contents, page_bytes=size))
+        self._prepared = cache(partial(prepared_bytes, contents.entries))
+        self._table_sizes = useful_table_sizes(contents.entries)
 
     def fits(self, target: McuTarget, context: int) -> bool:
         return any(
@@ -62,7 +65,7 @@ class Planner:
         """The largest pages and batch among those that stream least. It may not fit."""
         choices = list(self._choices(target, context))
         fitting = [choice for choice in choices if _fit(target, choice[2])]
-        image, batch, blocks = (
+        image, (batch, table_bytes), blocks = (
             min(fitting, key=lambda choice: _rank(target, choice))
             if fitting
             else min(choices, key=lambda choice: _excess(target, choice[2]))
@@ -79,6 +82,7 @@ class Planner:
             context=context,
             cache=self._cache_format,
             batch=batch,
+            table_bytes=table_bytes,
             blocks=blocks,
             pages=pages,
             in_flash=in_flash,
@@ -120,7 +124,7 @@ class Planner:
     def _choices(self, target: McuTarget, context: int) -> Iterator[_Choice]:
         """The best first. PSRAM takes what it can, which leaves the faster RAM to the pages."""
         batches = dict.fromkeys(max(1, min(batch, context)) for batch in _BATCHES)
-        for batch, page_bytes in product(batches, self._page_sizes):
+        for batch, page_bytes, table_bytes in product(batches, self._page_sizes, self._table_sizes):
             image = self._image(page_bytes)
             arena, bulk = session_bytes(
                 self.model,
@@ -130,6 +134,7 @@ class Planner:
                 batch=batch,
                 threads=target.cpu.cores,
             )
+            arena += self._prepared(batch, table_bytes)
             for of_bulk, of_resident in product(reversed(RAMS), repeat=2):
                 blocks = {
                     "bulk": Block(of_bulk, bulk),
@@ -139,7 +144,7 @@ class Planner:
                     "buffer_1": Block("ram", image.page_bytes),
                     "pin_table": Block(of_resident, 4 * len(image.pages)),
                 }
-                yield image, batch, blocks
+                yield image, (batch, table_bytes), blocks
 
 
 def _room(target: McuTarget, place: Place) -> int:

@@ -15,10 +15,11 @@ from piq_hw.reference.transform import InputTransform
 from piq_hw.runtime import builds, machines, recipe
 from piq_hw.runtime.header import generated_header
 from piq_hw.simulators.cases import random_weights
-from tests.runtime.backends import EVERY_KERNEL
+from tests.runtime.backends import EVERY_PRODUCT
 from tests.samples import gaussian
 
-SHAPES = [(1, 1), (17, 172), (40, 257), (100, 1000)]
+# The last is tall enough for the tables of the rv32 kernels, and too wide to have them throughout.
+SHAPES = [(1, 1), (17, 172), (40, 257), (100, 1000), (131, 1600)]
 
 
 def assert_same_bits(tensor, x, backend, threads=1):
@@ -46,17 +47,17 @@ def check_extremes(backend):
             assert_same_bits(tensor, np.full(MAX_COLUMNS, sign), backend)
 
 
-@pytest.mark.parametrize("backend", EVERY_KERNEL)
+@pytest.mark.parametrize("backend", EVERY_PRODUCT)
 def test_every_format_gives_the_reference_bits(backend):
     check_every_format(backend)
 
 
-@pytest.mark.parametrize("backend", EVERY_KERNEL)
+@pytest.mark.parametrize("backend", EVERY_PRODUCT)
 def test_no_sum_overflows_at_the_longest_row(backend):
     check_extremes(backend)
 
 
-@pytest.mark.parametrize("backend", EVERY_KERNEL)
+@pytest.mark.parametrize("backend", EVERY_PRODUCT)
 def test_zero_tiny_huge_and_tied_inputs(backend):
     tensor = quantize(gaussian(20, 255), "piq3")
     halves = np.arange(-127, 128) / 2

@@ -1,7 +1,7 @@
 /* Which kernels this CPU runs. */
 #include "kernels.h"
 
-enum { MOST_SETS = 4 };
+enum { MOST_SETS = 5 };
 
 #if defined(PIQ_X86)
 #include <cpuid.h>
@@ -66,9 +66,14 @@ static uint32_t find_vector_sets(const piq_kernel_set **sets) {
 #endif
 
 static uint32_t find_sets(const piq_kernel_set *sets[MOST_SETS]) {
-    const uint32_t count = find_vector_sets(sets);
-    sets[count] = &piq_scalar;
-    return count + 1;
+    uint32_t count = find_vector_sets(sets);
+#ifndef PIQ_ONLY_RV32
+    sets[count++] = &piq_scalar;
+#endif
+#ifdef PIQ_RV32
+    sets[count++] = &piq_rv32;
+#endif
+    return count;
 }
 
 static bool same_text(const char *a, const char *b) {

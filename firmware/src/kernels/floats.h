@@ -3,6 +3,8 @@
 #define SUM_VECTORS (PIQ_SUM_LANES / FLOAT_LANES)
 #define EACH_VECTOR(i, n) for (uint32_t i = 0; i < (n); i += FLOAT_LANES)
 #define SIGN_BIT 0x80000000u
+/* Adding it and truncating rounds ties away from zero. */
+#define UNDER_A_HALF 0.49999997f
 
 INLINE floats all(float x) { return x - (floats){0}; }
 
@@ -181,8 +183,7 @@ KERNEL float round_vector(int8_t *codes, int32_t *block_sums, const float *x, ui
         ints sums = {0};
         for (uint32_t i = start; i < piq_min(whole, start + PIQ_BLOCK); i += FLOAT_LANES) {
             const float_bits quotient = bits_of(i < live ? load(x + i, n - i) / step : all(0));
-            /* Just under a half: adding it and truncating rounds ties away from zero. */
-            const floats size = floats_of(quotient & ~SIGN_BIT) + 0.49999997f;
+            const floats size = floats_of(quotient & ~SIGN_BIT) + UNDER_A_HALF;
             const floats clamped =
                 choose(MASK(size > PIQ_ACTIVATION_MAX * 1.0f), all(PIQ_ACTIVATION_MAX), size);
             const ints rounded = CONVERT(floats_of(bits_of(clamped) | (quotient & SIGN_BIT)), ints);

@@ -2,6 +2,7 @@
 #include "floats.h"
 
 #include "attention.h"
+#include "codes.h"
 #include "product.h"
 
 const piq_kernel_set SET = {

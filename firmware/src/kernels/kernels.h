@@ -15,6 +15,8 @@ typedef struct {
     int32_t *block_sums;
     float *steps;
     uint32_t stride;
+    void *prepared; /* what `prepare` makes of them, aligned to a line */
+    size_t table_bytes;
 } piq_rounded;
 
 typedef struct {
@@ -24,7 +26,8 @@ typedef struct {
     uint32_t vectors;
     float *outputs;
     size_t output_stride;
-    bool adds; /* to what the outputs hold */
+    bool adds;            /* to what the outputs hold */
+    uint32_t served_rows; /* of all the matrices that share one `prepare` */
 } piq_product;
 
 /* One key head: keys are [position / 16][channel][16], values [channel / 16][position][16].
@@ -46,9 +49,17 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    /* Groups `first` to `first + count` of a product, whose weights start at `groups`. */
+    /* Optional: turns one block of one vector into what `multiply` reads, such as tables, or lanes
+     * in a vector unit's order. It serves all pages and threads, and the next matrix too if that
+     * has the same input and format. `prepared_bytes` is the room for up to that many vectors. */
+    void (*prepare)(const piq_product *product, uint32_t vector, uint32_t block);
+    uint64_t (*prepared_bytes)(const piq_tensor *matrix, uint32_t vectors, size_t table_bytes);
+    /* Threads share strips of rows. A group has 2 to this power of them. */
+    uint32_t strip_shift;
+    /* Strips `first` to `first + count` of a product. `groups` starts with the first one's group.
+     * `scratch` is this thread's, and has 4 bytes for each column of whole blocks. */
     void (*multiply)(const piq_product *product, const uint8_t *groups, uint32_t first,
-                     uint32_t count);
+                     uint32_t count, void *scratch);
     void (*look_up)(float *y, const piq_tensor *matrix, const uint8_t *group, uint32_t row);
     void (*attend)(const piq_attention *attention);
     void (*normalize)(float *y, const float *x, uint32_t n, const float *weight, const float *bias,
@@ -77,7 +88,16 @@ const piq_kernel_set *piq_find_kernels(const char *name);
 #define PIQ_WASM
 #endif
 
-extern const piq_kernel_set piq_scalar, piq_avx2, piq_avx_vnni, piq_avx512_vnni, piq_neon,
+/* RV32 has only its own kernels, since the scalar ones need doubles. Computers have them too, so
+ * that tests and sanitizers reach them. */
+#if defined(__riscv) && __riscv_xlen == 32
+#define PIQ_ONLY_RV32
+#endif
+#if defined(PIQ_ONLY_RV32) || defined(PIQ_X86) || defined(PIQ_ARM)
+#define PIQ_RV32
+#endif
+
+extern const piq_kernel_set piq_scalar, piq_rv32, piq_avx2, piq_avx_vnni, piq_avx512_vnni, piq_neon,
     piq_neon_sdot, piq_simd128;
 
 #endif

@@ -11,8 +11,7 @@
  * It may also define the conversions below, where a compiler needs the help.
  */
 
-#ifndef HALVES_TO_INTS
-#define HALVES_TO_INTS(x) CONVERT(x, row_ints)
+#ifndef INTS_TO_DOUBLES
 #define INTS_TO_DOUBLES(x) CONVERT(x, part_doubles)
 #define FLOATS_TO_DOUBLES(x) CONVERT(x, part_doubles)
 #define DOUBLES_TO_FLOATS(x) CONVERT(x, part_floats)
@@ -31,10 +30,8 @@
 #endif
 
 #define LINE_VECTORS (PIQ_GROUP_ROWS / ROW_LANES)
-#define CHUNK_QUADS (PIQ_CHUNK_COLUMNS / 4)
 #define BATCH 4
 #define RUN_CHUNKS 2
-#define EACH_BYTE 0x01010101u
 /* Measured: narrow codes need the longer lead, and wide ones are slowed by it. */
 #define PREFETCH_BYTES(bits) ((bits) <= 3 ? 3072 : 2048)
 
@@ -62,39 +59,6 @@ INLINE int chains(variant v) {
 INLINE int quads_per_widening(variant v) {
     const int largest = is_signed(v) ? 128 : ((1 << v.bits) - 1) << odd_excess(v);
     return PARTIAL_LIMIT / largest * (odd_excess(v) ? 2 : 1);
-}
-
-INLINE words load_words(const uint8_t *lines, int line) {
-    words loaded;
-    piq_copy(&loaded, __builtin_assume_aligned(lines + line * PIQ_LINE_BYTES, 4), sizeof loaded);
-    return loaded;
-}
-
-/* Word `index` of a chunk. At 3 and 6 bits, every fourth is spread over the three before it. */
-INLINE words code_word(const uint8_t *lines, int bits, int index) {
-    if (bits % 3) return load_words(lines, index);
-    const int first = index / 4 * 3, shift = bits / 3;
-    if (index % 4 < 3) return load_words(lines, first + index % 4);
-    const words mixed = load_words(lines, first) >> shift ^ load_words(lines, first + 1);
-    return (mixed >> shift ^ load_words(lines, first + 2)) >> shift;
-}
-
-/* The stored values of a chunk's columns 4 `index` to 4 `index` + 3. */
-INLINE words stored_quad(const uint8_t *lines, int bits, int index, int excess) {
-    const int fields = bits == 2 ? 4 : bits <= 4 ? 2 : 1;
-    const words word = code_word(lines, bits, index / fields);
-    return word >> (index % fields * (8 / fields) - excess) & ((1u << bits) - 1) * EACH_BYTE
-                                                                  << excess;
-}
-
-/* Each float16 times 2^-112, which is exact and needs no special case. */
-INLINE row_floats load_small_scales(const uint8_t *scales) {
-    row_halves halves;
-    piq_copy(&halves, __builtin_assume_aligned(scales, 2), sizeof halves);
-    const words moved = (words)HALVES_TO_INTS(halves) << 13 & 0x8FFFE000u;
-    row_floats result;
-    piq_copy(&result, &moved, sizeof result);
-    return result;
 }
 
 typedef struct {
@@ -254,8 +218,9 @@ INLINE void multiply_as(int bits, bool has_levels, const piq_product *product, c
 }
 
 KERNEL void multiply(const piq_product *product, const uint8_t *data, uint32_t first,
-                     uint32_t count) {
+                     uint32_t count, void *scratch) {
     const uint32_t bits = product->matrix->bits;
+    (void)scratch;
     if (product->matrix->has_levels) {
         if (bits == 3) multiply_as(3, true, product, data, first, count);
         else multiply_as(4, true, product, data, first, count);
@@ -264,28 +229,4 @@ KERNEL void multiply(const piq_product *product, const uint8_t *data, uint32_t f
     else if (bits == 4) multiply_as(4, false, product, data, first, count);
     else if (bits == 6) multiply_as(6, false, product, data, first, count);
     else multiply_as(8, false, product, data, first, count);
-}
-
-/* A row's weights, before any transform is undone. */
-KERNEL void look_up(float *y, const piq_tensor *matrix, const uint8_t *data, uint32_t row) {
-    const uint32_t vector = row / ROW_LANES, lane = row % ROW_LANES,
-                   chunk_bytes = matrix->bits * PIQ_LINE_BYTES;
-    for (uint32_t start = 0; start < matrix->columns; start += PIQ_BLOCK) {
-        const uint32_t columns = piq_min(PIQ_BLOCK, matrix->columns - start);
-        const uint8_t *end = data + piq_ceil_div(columns, PIQ_CHUNK_COLUMNS) * chunk_bytes;
-        const row_floats scales = load_small_scales(end + vector * sizeof(row_halves)) * 0x1p112f;
-        const float scale = piq_float_of(load_word((const uint8_t *)&scales + 4 * lane));
-        for (uint32_t column = 0; column < columns; column += 4) {
-            const uint8_t *lines =
-                data + column / PIQ_CHUNK_COLUMNS * chunk_bytes + vector * sizeof(words);
-            const words codes = stored_quad(lines, (int)matrix->bits, column / 4 % CHUNK_QUADS, 0);
-            const int8_t *stored = (const int8_t *)&codes + 4 * lane;
-            for (uint32_t i = 0; i < piq_min(4, columns - column); i++) {
-                const int level = matrix->has_levels ? matrix->levels[stored[i]] : stored[i];
-                y[start + column + i] =
-                    (float)(2 * level - matrix->offset) * 0.5f * scale * matrix->power;
-            }
-        }
-        data = end + PIQ_SCALES_BYTES;
-    }
 }

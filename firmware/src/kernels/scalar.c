@@ -1,3 +1,6 @@
+#include "kernels.h"
+
+#ifndef PIQ_ONLY_RV32
 #define SET piq_scalar
 #define NAME "scalar"
 #define TARGET
@@ -31,7 +34,5 @@ INLINE words to_levels(words codes, const int8_t *levels) {
     return result;
 }
 
-INLINE bytes to_bytes(ints x) { return (bytes)x; }
-INLINE ints from_bytes(const int8_t *from) { return *from; }
-
 #include "kernel_set.h"
+#endif

@@ -41,6 +41,11 @@ typedef VECTOR(uint32_t, FLOAT_LANES) float_bits;
 typedef VECTOR(int32_t, FLOAT_LANES) ints;
 typedef VECTOR(int8_t, FLOAT_LANES) bytes;
 
+#if FLOAT_LANES == 1
+INLINE bytes to_bytes(ints x) { return (bytes)x; }
+INLINE ints from_bytes(const int8_t *from) { return *from; }
+#endif
+
 INLINE uint32_t load_word(const void *from) {
     uint32_t word;
     piq_copy(&word, __builtin_assume_aligned(from, 4), sizeof word);
