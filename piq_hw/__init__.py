@@ -7,6 +7,8 @@ from typing import Any
 _HOMES = {
     "choose_accelerator": "hardware.boards",
     "choose_design": "hardware.boards",
+    "bring_up": "boards.bring_up",
+    "open_board": "boards.host",
     "list_targets": "targets.loading",
     "load_target": "targets.loading",
     "simulate": "simulation",

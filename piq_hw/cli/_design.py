@@ -34,6 +34,9 @@ on_chip = click.option(
     default=None,
     help="Whether the weights lie in the FPGA's own RAM.  [default: if they fit there]",
 )
+built_on_chip = click.option(
+    "--on-chip", is_flag=True, help="The weights lie in the FPGA's own RAM, with lanes to match."
+)
 seed = click.option(
     "--seed", type=click.IntRange(0), default=0, show_default=True, help="Seed of the stimulus."
 )

@@ -1,5 +1,8 @@
 """Options that several commands share."""
 
+import re
+from typing import Any
+
 import click
 
 from piq_hw.formats.catalogue import DEFAULT_FORMAT
@@ -14,3 +17,12 @@ weight_format = click.option(
     show_default=True,
     help="Weight format; see `piq-hw formats`.",
 )
+
+
+def shape(_context: Any, _option: Any, text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    match = re.fullmatch(r"\s*(\d{1,18})\s*[xX\N{MULTIPLICATION SIGN}]\s*(\d{1,18})\s*", text)
+    if not match:
+        raise click.BadParameter(f"{text!r} is not ROWSxCOLUMNS, such as 1536x576.")
+    return int(match[1]), int(match[2])

@@ -1,4 +1,3 @@
-import re
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,18 +11,11 @@ if TYPE_CHECKING:
     from piq_hw.simulation import Simulation
 
 
-def _shape(_context: Any, _option: Any, text: str | None) -> tuple[int, int] | None:
-    if text is None:
-        return None
-    match = re.fullmatch(r"\s*(\d{1,18})\s*[xX\N{MULTIPLICATION SIGN}]\s*(\d{1,18})\s*", text)
-    if not match:
-        raise click.BadParameter(f"{text!r} is not ROWSxCOLUMNS, such as 1536x576.")
-    return int(match[1]), int(match[2])
-
-
 @click.command("simulate")
 @click.argument("model", required=False)
-@click.option("--shape", metavar="ROWSxCOLUMNS", callback=_shape, help="One matrix, not a model.")
+@click.option(
+    "--shape", metavar="ROWSxCOLUMNS", callback=_options.shape, help="One matrix, not a model."
+)
 @click.option("--target", metavar="TARGET", required=True, help=_design.TARGET_HELP)
 @click.option("-f", "--format", metavar="FORMAT", help="[default: piq3, or a .piq file's own]")
 @click.option("--head-format", metavar="FORMAT", help="[default: piq6, or a .piq file's own]")

@@ -13,29 +13,34 @@ from piq_hw.cli._output import print_json
 @_options.weight_format
 @_design.family
 @_design.target
+@_design.built_on_chip
 @_design.sizes
 @_design.seed
 @click.option("-o", "--output", metavar="DIR", required=True, type=click.Path(path_type=Path))
 @_options.as_json
-def command(
-    weight_format: str, family: str | None, seed: int, output: Path, as_json: bool, **sizes: Any
-) -> None:
-    """Write the engine as Verilog, with a C header, a testbench and vectors.
+def command(weight_format: str, seed: int, output: Path, as_json: bool, **options: Any) -> None:
+    """Write the accelerator and its engine as Verilog, and a project for a board.
+
+    The C driver, a FuseSoC core and the engine's testbench come with them.
 
     \b
-    Example:
+    Examples:
       piq-hw verilog -f piq3 --lanes 256 -o engine
+      piq-hw verilog --target ulx3s -o ulx3s
     """
     from piq_hw.engines.project import write_verilog
     from piq_hw.hardware.boards import choose_design
 
-    project = write_verilog(
-        choose_design(weight_format, family=family, **sizes), output, family=family, seed=seed
-    )
+    design = choose_design(weight_format, **options)
+    place = {name: options[name] for name in ("target", "on_chip", "family")}
+    project = write_verilog(design, output, seed=seed, **place)
     if as_json:
         print_json(asdict(project))
         return
+    click.echo("\n".join([project.design, *(f"  {name}" for name in project.files)]))
+    if project.build_command:
+        untried = "" if project.board else " (not run by piq-hw's tests)"
+        click.echo(f"For the board, in that folder{untried}: {project.build_command}")
     top = project.top
-    click.echo("\n".join([f"{top}, {project.design}", *(f"  {name}" for name in project.files)]))
     sources = shlex.join([f"{top}.v", f"{top}_tb.v", *project.cell_models])
-    click.echo(f"To test it, in that folder: iverilog -g2005 -s {top}_tb -o tb {sources} && vvp tb")
+    click.echo(f"To test the engine: iverilog -g2005 -s {top}_tb -o tb {sources} && vvp tb")

@@ -1,7 +1,7 @@
 """The weight image: a directory for the driver, then each job's stream, aligned to bursts."""
 
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import accumulate
 
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from piq_hw.errors import InputError
 from piq_hw.hardware import registers
-from piq_hw.hardware.accelerator import Accelerator
+from piq_hw.hardware.accelerator import Accelerator, Transfer
 from piq_hw.hardware.image import PlannedJob, Read, descriptor, write_weights
 from piq_hw.hardware.stream import Bytes
 
@@ -29,6 +29,8 @@ HEADER = _words(
     "weight_alignment vector_alignment vector_bytes tile beat_bytes beat_stride beat_sums "
     "sums_stride"
 )
+CHECKED_FROM = 3 * 4
+"""The checksum covers the directory from the field after its own."""
 MATRIX = _words("job row")
 JOB = _words("rows columns shape mode offset last_beat activation_bytes sum_bytes")
 
@@ -65,8 +67,11 @@ class WeightImage:
             after_each()
         header = self._header()
         header["weights_checksum"] = zlib.crc32(image[self.directory_bytes : self.size].data)
-        tables = self._matrix_table().tobytes() + np.array([*self._job_table()], JOB).tobytes()
-        header["checksum"] = zlib.crc32(header.tobytes()[3 * 4 :] + tables)
+        records = [
+            job_record(j.transfer, at) for j, at in zip(self.jobs, self.offsets, strict=True)
+        ]
+        tables = self._matrix_table().tobytes() + np.array(records, JOB).tobytes()
+        header["checksum"] = zlib.crc32(header.tobytes()[CHECKED_FROM:] + tables)
         image[: self.directory_bytes] = np.frombuffer(header.tobytes() + tables, np.uint8)
 
     def _header(self) -> NDArray[np.void]:
@@ -101,17 +106,17 @@ class WeightImage:
                 row += share.stop - share.start
         return table
 
-    def _job_table(self) -> Iterator[tuple[int, ...]]:
-        for job, offset in zip(self.jobs, self.offsets, strict=True):
-            own = job.transfer
-            words = descriptor(own, offset, 0, 0)
-            yield (
-                own.rows,
-                own.columns,
-                words[registers.JOB_SHAPE],
-                words[registers.JOB_MODE],
-                offset,
-                words[registers.WEIGHTS_LAST_BEAT],
-                own.activation_bytes,
-                own.sum_bytes,
-            )
+
+def job_record(transfer: Transfer, offset: int) -> tuple[int, ...]:
+    """The fields of `JOB`."""
+    words = descriptor(transfer, offset, 0, 0)
+    return (
+        transfer.rows,
+        transfer.columns,
+        words[registers.JOB_SHAPE],
+        words[registers.JOB_MODE],
+        offset,
+        words[registers.WEIGHTS_LAST_BEAT],
+        transfer.activation_bytes,
+        transfer.sum_bytes,
+    )

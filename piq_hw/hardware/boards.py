@@ -67,15 +67,23 @@ def choose_design(
 def choose_accelerator(
     format: str | Format, *, target: TargetLike | None = None, on_chip: bool = False, **sizes: Any
 ) -> Accelerator:
-    """That engine with a target's buses. Without a target, one port is as wide as its words."""
+    engine = choose_design(format, target=target, on_chip=on_chip, **sizes)
+    return accelerator_for(engine, target, on_chip)
+
+
+def accelerator_for(
+    design: Design | Accelerator, target: TargetLike | None = None, on_chip: bool = False
+) -> Accelerator:
+    """An engine with a target's buses. Without a target, one port is as wide as its words."""
+    if isinstance(design, Accelerator):
+        return design
     if target is None:
-        engine = choose_design(format, on_chip=on_chip, **sizes)
-        return Accelerator(engine, *_ports(Fraction(engine.word_bytes)))
+        return Accelerator(design, *_ports(Fraction(design.word_bytes)))
     board = load_fpga_target(target)
     memory, rate = weight_memory(board, on_chip), bus_bytes(board, on_chip)
     ports, port_bytes = _ports(rate, memory.ports, memory.port_bytes)
     return Accelerator(
-        choose_design(format, target=board, on_chip=on_chip, **sizes),
+        design,
         ports,
         port_bytes,
         latency=_cycles(board, memory.latency_ns),

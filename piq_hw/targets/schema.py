@@ -23,6 +23,8 @@ class Fpga(_Table, frozen=True, kw_only=True):
     family: Family
     clock_mhz: Rate
     part: str = ""
+    board: str | None = None
+    """Whose top level and pins, or block design, `piq-hw verilog` writes."""
     luts: Count | None = None
     dsps: Count | None = None
     block_rams: Count | None = None

@@ -10,14 +10,18 @@ _AIM_MHZ = {"ecp5": 150, "ice40": 48, "gowin": 100}
 """What the placer works towards."""
 
 
-def route_alone(verilog: str, top: str, part: Part, *, dsp: bool = True, seed: int = 0) -> Routing:
+def route_alone(
+    verilog: str, top: str, part: Part, mhz: float | None = None, *, dsp: bool = True, seed: int = 1
+) -> Routing:
     """Route `top` with a register at each port, so that paths through its ports count too."""
     pins = "".join(
         part.pin_line.format(port=port, pin=pin, options="")
         for port, pin in zip(("clk", "serial_in", "serial_out"), _PINS[part.family], strict=True)
     )
     whole = verilog + between_registers(verilog, top)
-    return route(whole, _TOP, part, pins, _AIM_MHZ[part.family], dsp=dsp, seed=seed, pack=False)
+    return route(
+        whole, _TOP, part, pins, mhz or _AIM_MHZ[part.family], dsp=dsp, seed=seed, pack=False
+    )
 
 
 def module_ports(verilog: str, top: str) -> dict[str, tuple[str, int]]:

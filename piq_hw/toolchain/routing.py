@@ -12,7 +12,14 @@ from pathlib import Path
 from piq_hw.errors import InputError, ToolError, unknown_name
 from piq_hw.toolchain.builds import cached_build
 from piq_hw.toolchain.programs import require_module, run
-from piq_hw.toolchain.synthesis import FAMILIES, synthesis_command, synthesized
+from piq_hw.toolchain.synthesis import (
+    FAMILIES,
+    Area,
+    cells_in,
+    count_area,
+    synthesis_command,
+    synthesized,
+)
 
 NETLIST, REPORT, LOG = "netlist.json", "report.json", "route.log"
 
@@ -102,9 +109,16 @@ def netlist_command(part: Part, top: str, *, dsp: bool = True) -> str:
     return f"{synthesis_command(part.family, top, dsp=dsp, pads=True)} -json {NETLIST}"
 
 
-def router_command(part: Part, mhz: float, seed: int = 0) -> str:
+def chip_area(verilog: str, top: str, part: Part, *, dsp: bool = True) -> Area:
+    """Of the netlist that `route` takes."""
+    return count_area(
+        part.family, cells_in(synthesized(verilog, netlist_command(part, top, dsp=dsp)))
+    )
+
+
+def router_command(part: Part, mhz: float, seed: int | str) -> str:
     """`mhz` holds for each clock whose rate the pins file and the PLLs do not give."""
-    return f"{part.router} --json {NETLIST} --freq {mhz:g} --seed {seed + 1} --quiet --log {LOG}"
+    return f"{part.router} --json {NETLIST} --freq {mhz:g} --seed {seed} --quiet --log {LOG}"
 
 
 def route(
@@ -115,7 +129,7 @@ def route(
     mhz: float,
     *,
     dsp: bool = True,
-    seed: int = 0,
+    seed: int = 1,
     pack: bool = True,
 ) -> Routing:
     """Route a whole chip. A design that misses a clock's rate gets no bitstream."""

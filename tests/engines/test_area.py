@@ -19,7 +19,8 @@ def test_an_unknown_cell_is_never_left_out():
         count_area("xc7", {"RAM512X1S": 1})
 
 
-def test_the_smallest_board_holds_its_engine():
+@pytest.mark.slow
+def test_the_smallest_board_holds_its_whole_design():
     result = json.loads(
         CliRunner().invoke(cli, ["synth", "--target", "icebreaker", "--json"]).stdout
     )

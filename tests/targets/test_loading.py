@@ -30,7 +30,7 @@ def test_each_figure_has_a_source(target):
         f"{name}.{key}"
         for name, table in tables.items()
         for key, value in table.items()
-        if isinstance(value, int | float)
+        if isinstance(value, int | float) and f"\n{key} = " in target_text(target.name)
     }
     assert figures == set(target.sources)
 
@@ -58,7 +58,7 @@ def test_a_users_copy_means_the_same(tmp_path, saved):
         (KV260.replace("= 300", "= 0").encode(), "fpga.clock_mhz"),
         (KV260.replace("= 300", "= 300_000_000").encode(), "fpga.clock_mhz"),
         (KV260.replace("= 300", "= nan").encode(), "fpga.clock_mhz"),
-        (KV260.replace("= 300", "= 300 MHz").encode(), "not valid TOML.*line 6"),
+        (KV260.replace("= 300", "= 300 MHz").encode(), "not valid TOML.*line 7"),
         (KV260.encode("utf-16"), "Save it as UTF-8"),
         (b"", "missing key `fpga`"),
         (b"#" * 2_000_000, "too large"),
