@@ -106,7 +106,7 @@ class Accelerator:
             # The first rows wait for each tile of activations; a code has two planes or more.
             per_word = Fraction(engine.word_bytes, self.beat_bytes)
             per_tile = engine.group * min(1 / self.cycles_per_beat, per_word)
-            beats += engine.max_tiles * max(0, per_tile - max(2, engine.fold) * per_word)
+            beats += engine.max_tiles * max(Fraction(0), per_tile - max(2, engine.fold) * per_word)
         return math.ceil(beats)
 
     @property

@@ -130,7 +130,7 @@ def _cycles(target: FpgaTarget, nanoseconds: float) -> int:
 def _lanes_to_keep_up(bytes_per_cycle: Fraction, format: Format, datapath: str) -> int:
     bits = 8 * bytes_per_cycle
     # Trits fill the words of the narrowest tile badly, which would slow the memory down.
-    tiles = TILES[:-1] if format.is_ternary else TILES
+    tiles: tuple[int, ...] = TILES[:-1] if format.is_ternary else TILES
     if datapath != "tables":
         tiles = (ROW_TILE,)
     singles = (Design(format, tile, 1, datapath=datapath) for tile in tiles)

@@ -21,9 +21,8 @@ class ToFloat(wiring.Component):
     The sum stays in two's complement, and one increment both negates and rounds it.
     """
 
-    sum: In(SUM_BITS)
-    halve: In(1)
-    float: Out(32)
+    def __init__(self) -> None:
+        super().__init__({"sum": In(SUM_BITS), "halve": In(1), "float": Out(32)})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
