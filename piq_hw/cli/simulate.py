@@ -112,7 +112,7 @@ def _print(result: "Simulation") -> None:
             f"{_rate(result.engine_tokens_per_second)} {unit} and uses "
             f"{result.bus_utilization:.1%} of the bus; {padding:.1%} of its stream is padding.\n"
             "Cycles are exact for the target's memory rate and latency. "
-            "The host's and the link's times are estimates."
+            "Times are estimates, which allow for a real memory's losses."
         )
     memories = "; ".join(
         f"{size(m.needed)} of {m.holds} in {size(m.available)} ({plain(m.name)})"

@@ -39,7 +39,7 @@ class Placement:
         for name in _NARROWER:
             format = get_format(name)
             narrower = [replace(m, format=format) if m.format == own else m for m in self.matrices]
-            if place_weights(self.target, narrower, on_chip=self.on_chip or None).fits:
+            if place_weights(self.target, narrower, on_chip=self.on_chip).fits:
                 return f"{problem} They would fit in {name}."
         for board in list_targets("fpga"):
             if place_weights(load_fpga_target(board), self.matrices).fits:

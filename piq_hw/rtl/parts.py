@@ -150,3 +150,10 @@ def lut_ram(m: Module, name: str, shape: Shape | int, depth: int) -> Any:
     ram = memory.Memory(shape=shape, depth=depth, init=[], attrs={"no_rw_check": 1})
     m.submodules[name] = ram
     return ram
+
+
+def plus(left: Value, right: Value, bits: int) -> Value:
+    """The low `bits` bits of an unsigned sum, in a form whose Verilog has no mismatched widths."""
+    # A one on top keeps Amaranth from trimming the zeros below it.
+    a, b = (Cat(Cat(side, Const(0, bits))[:bits], Const(1, 1)) for side in (left, right))
+    return (a + b)[:bits]

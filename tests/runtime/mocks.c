@@ -70,8 +70,11 @@ static bool multiply(void *user, uint32_t tensor, uint32_t rows, uint32_t column
         (const piq_page *)(self->image + 64 * ((const piq_header *)self->image)->page_table);
     const uint32_t chunk_bytes = 64 * matrix->bits;
     const size_t group_bytes = (columns + 31) / 32 * chunk_bytes + (columns + 255) / 256 * 32;
-    assert(rows == matrix->rows && columns == matrix->columns);
-    for (uint32_t row = 0; row < rows; row++) {
+    assert(rows >= matrix->rows && columns == matrix->columns);
+    if (rows > matrix->rows &&
+        !multiply(user, tensor + 1, rows - matrix->rows, columns, activations, sums + matrix->rows))
+        return false;
+    for (uint32_t row = 0; row < matrix->rows; row++) {
         const uint8_t *block = self->image +
                                64 * (size_t)pages[matrix->data + row / matrix->page_rows].line +
                                row % matrix->page_rows / 16 * group_bytes;

@@ -15,7 +15,7 @@ from piq_hw.rtl.accelerator.requests import Requests
 from piq_hw.rtl.accelerator.sums import SumWriter
 from piq_hw.rtl.accelerator.weights import WeightQueue
 from piq_hw.rtl.engine import Engine
-from piq_hw.rtl.parts import counting, delayed, equals, register
+from piq_hw.rtl.parts import counting, delayed, equals, plus, register
 from piq_hw.rtl.shapes import JOB
 
 _FIELD_DELAY = 2
@@ -178,5 +178,5 @@ def _times_plus(last: Value, count: int, bits: int) -> Value:
     total = Const(count - 1, bits)
     for shift in range(count.bit_length()):
         if count >> shift & 1:
-            total = (total + Cat(Const(0, shift), last, Const(0, bits))[:bits])[:bits]
+            total = plus(total, Cat(Const(0, shift), last), bits)
     return total

@@ -8,7 +8,7 @@ from amaranth.lib.wiring import In, Out
 
 from piq_hw.hardware.accelerator import NORMALIZING_SHIFTS
 from piq_hw.hardware.design import SUM_BITS, SUM_FRACTION_BITS
-from piq_hw.rtl.parts import register
+from piq_hw.rtl.parts import plus, register
 
 _BIAS = 127
 _KEPT_BITS = 25
@@ -31,14 +31,14 @@ class ToFloat(wiring.Component):
         exponent = Mux(self.halve, Const(top - 1, 8), Const(top, 8))
         for stage, shift in enumerate(NORMALIZING_SHIFTS):
             spare = Signal(name=f"spare_{stage}")
-            m.d.comb += spare.eq(body[-shift:] == negative.replicate(shift))
+            m.d.comb += spare.eq(Mux(negative, body[-shift:].all(), ~body[-shift:].any()))
             moved = Mux(spare, Cat(Const(0, shift), body[:-shift]), body)
             dropped = max(0, len(moved) - _KEPT_BITS - sum(NORMALIZING_SHIFTS[stage + 1 :]))
             if dropped:
                 sticky |= ~spare & body[:dropped].any()
             sticky = register(m, f"sticky_{stage}", sticky)
-            lowered = exponent - Mux(spare, Const(shift, 8), Const(0, 8))
-            exponent = register(m, f"exponent_{stage}", lowered[:8])
+            lowered = plus(exponent, Mux(spare, Const(-shift % 256, 8), 0), 8)
+            exponent = register(m, f"exponent_{stage}", lowered)
             body = register(m, f"body_{stage}", moved[dropped:])
             negative = register(m, f"negative_{stage}", negative)
 
@@ -46,6 +46,6 @@ class ToFloat(wiring.Component):
         half, odd, nonzero = magnitude[0], magnitude[1], magnitude[-1]
         # Inverting leaves a magnitude short by one of the lowest place, which `sticky` hides.
         up = Mux(negative, half | (odd & ~sticky), half & (odd | sticky))
-        rounded = Cat(magnitude[1:-1], exponent) + Cat(up, Const(0, 30))
-        m.d.comb += self.float.eq(register(m, "held", Cat(rounded[:31], negative), clear=~nonzero))
+        rounded = plus(Cat(magnitude[1:-1], exponent), up, 31)
+        m.d.comb += self.float.eq(register(m, "held", Cat(rounded, negative), clear=~nonzero))
         return m

@@ -8,7 +8,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from piq_hw.rtl.accelerator.axi import full_width_bursts
-from piq_hw.rtl.parts import equals
+from piq_hw.rtl.parts import equals, extended, plus
 
 _ADDRESS_BITS = 32
 
@@ -51,14 +51,16 @@ class Requests(wiring.Component):
             Signal(name=name) for name in ("active", "asking", "asked", "final", "room")
         )
 
+        headroom = Const(self._burst_beats)
+        # A burst adds its length and one, and a freed beat takes one.
+        grown = plus(self.length, ~self.freed, len(promised))
+        change = Mux(asked, grown, extended(self.freed, len(promised)))
         m.d.sync += [
             self.valid.eq(self.valid & ~self.ready),
             asked.eq(0),
             final.eq(equals(bursts_left, 0)),
-            room.eq(_below(promised, self._window - self._burst_beats)),
-            promised.eq(
-                promised + Mux(asked, self.length, 0) + Cat(asked) - Cat(self.freed),
-            ),
+            room.eq(~plus(promised, headroom, len(promised))[-1]),
+            promised.eq(plus(promised, change, len(promised))),
         ]
         with m.If(asking & ~asked & ~self.valid.any()):
             m.d.sync += [asking.eq(0), self.stripe.eq(self.stripe + 1)]
@@ -98,8 +100,3 @@ class Requests(wiring.Component):
             ]
             for port, bus in enumerate(buses)
         ]
-
-
-def _below(value: Value, limit: int) -> Value:
-    """`value < limit`, as a borrow, whose Verilog has no mismatched widths."""
-    return (Cat(value, Const(0, 1)) - Const(limit, len(value) + 1))[len(value)]
