@@ -8,8 +8,8 @@ import struct
 import sys
 from array import array
 
-if sys.implementation.version[:2] < (1, 27):
-    raise SystemExit("error: this MicroPython is too old. Install 1.27 or later.")
+if sys.implementation.version[:2] < (1, 28):
+    raise SystemExit("error: this MicroPython is too old. Install 1.28 or later.")
 
 import piq
 

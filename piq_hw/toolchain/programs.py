@@ -16,8 +16,8 @@ _PACKAGES = {
     "cc": "a C compiler (`apt install gcc`, or `xcode-select --install`)",
     "qemu-aarch64": "QEMU's user-mode emulators (`apt install qemu-user`)",
     "iverilog": "Icarus Verilog (`apt install iverilog`, or `brew install icarus-verilog`)",
-    "micropython": "MicroPython 1.27 or later (conda-forge's `micropython`)",
-    "mpy-cross": "MicroPython 1.27 or later (conda-forge's `micropython`)",
+    "micropython": "MicroPython 1.28 or later (conda-forge's `micropython`)",
+    "mpy-cross": "MicroPython 1.28 or later (conda-forge's `micropython`)",
     "verilator": "Verilator (`apt install verilator`, or `brew install verilator`)",
 }
 

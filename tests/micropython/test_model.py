@@ -230,6 +230,17 @@ def test_bad_arguments_are_refused(run):
         assert result and result[0] == "ValueError" and BAD_CALLS[call] in result[1], call
 
 
+def test_a_micropython_whose_viper_is_faulty_is_refused(run):
+    script = """
+        class implementation:
+            version = (1, 27, 0, "")
+
+        piq.sys = type("sys", (), {"implementation": implementation})
+        attempt(lambda: piq.Model("m.piqi", engine="viper"))
+    """
+    assert run(TRY + script)[0][1].endswith("Install 1.28 or later.")
+
+
 def test_a_model_larger_than_the_heap(run, tmp_path):
     config = CONFIGS["llama"] | {"hidden_size": 256, "intermediate_size": 1024}
     (tmp_path / "large").mkdir()

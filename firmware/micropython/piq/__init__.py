@@ -6,6 +6,7 @@ with piq.Model("model.piqi") as model:
 """
 
 import gc
+import sys
 from array import array
 
 from . import generated
@@ -181,6 +182,9 @@ def _find_engine(name: str | None) -> tuple:
             return "c", Engine
         except ImportError:
             _require(name is None, "engine", name, "viper, as this firmware lacks the C module")
+    if sys.implementation.version[:2] < (1, 28):
+        # On RISC-V its viper destroys an index that is held in a register.
+        raise ValueError("this MicroPython miscompiles the kernels. Install 1.28 or later.")
     from .engine import Engine
 
     return "viper", Engine
