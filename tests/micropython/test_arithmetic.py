@@ -111,6 +111,17 @@ def test_no_sum_overflows_at_the_longest_row(format):
     assert_same_product(QuantizedTensor(format, codes, scales), ones, -ones)
 
 
+def test_a_totals_lowest_bits_break_a_tie():
+    """Each row's total is 2^32 + 2^8, which is halfway, give or take a little."""
+    x, codes = np.zeros((4, 256)), np.zeros((3, 4, 256), np.int8)
+    x[0], x[1:, 0], x[3, 1] = 64, 1, 127
+    codes[:, 0], codes[:, 1:, 0] = 64, (1, 1, -1)
+    scales = [[4096, 256, 2 + rest, 2] for rest in (2**-9, 0, -(2**-10))]
+    assert_same_product(
+        QuantizedTensor(get_format("piq8"), codes.reshape(3, -1), scales), x.ravel()
+    )
+
+
 def test_zero_tiny_huge_and_tied_inputs():
     ties = np.append(np.arange(-127, 127) / 2, 127).astype(np.float32)
     below_ties = np.append(np.nextafter(ties[:-1], 0, dtype=np.float32), ties[-1])

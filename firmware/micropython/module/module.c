@@ -99,6 +99,7 @@ static mp_obj_t make_engine(const mp_obj_type_t *type, size_t count, size_t name
         .batch = (uint32_t)mp_obj_get_int(arguments[2]),
         .cache = mp_obj_is_true(arguments[3]) ? PIQ_CACHE_INT8 : PIQ_CACHE_FLOAT32,
         .yield = {after_page, self},
+        .table_bytes = 1, /* none, as the heap may lie in slow memory */
     };
     size_t bytes;
     check(self, piq_bulk_bytes(&self->model, &options, &options.bulk_bytes));
