@@ -846,7 +846,7 @@ module \piq_engine.block_dots (rst, valid, slot, signs, entries__0, entries__1, 
   wire \$procmux$470_CMP ;
   wire [15:0] \$procmux$471_Y ;
   wire \$procmux$472_CMP ;
-  wire [4:0] \$signature__addr ;
+  wire [3:0] \$signature__addr ;
   (* init = 24'h000000 *)
   wire [23:0] \$signature__data ;
   wire \$signature__en ;
@@ -938,7 +938,7 @@ module \piq_engine.block_dots (rst, valid, slot, signs, entries__0, entries__1, 
   wire \place.ends_panel ;
   wire \place.first_block ;
   wire plane;
-  wire [4:0] read__addr;
+  wire [3:0] read__addr;
   wire [23:0] read__data;
   reg [15:0] reading = 16'h0000;
   wire \reading.first_tile ;
@@ -987,12 +987,12 @@ module \piq_engine.block_dots (rst, valid, slot, signs, entries__0, entries__1, 
   reg storing_turn_1 = 1'h0;
   wire turn;
   (* no_rw_check = 1 *)
-  reg [23:0] partial_dots [31:0];
+  reg [23:0] partial_dots [15:0];
   always @(posedge clk) begin
     if (storing_1[0])
-      partial_dots[{ storing_1[7:4], storing_turn_1 }] <= total_0;
+      partial_dots[storing_1[7:4]] <= total_0;
   end
-  assign read__data = partial_dots[{ reading[7:4], 1'h0 }];
+  assign read__data = partial_dots[reading[7:4]];
   assign \$1  = coming_4[0] & coming_4[1];
   assign \$2  = partial + { dot[21], dot[21], dot };
   assign last_plane = slot_1[0] & slot_1[1];
@@ -1089,8 +1089,8 @@ module \piq_engine.block_dots (rst, valid, slot, signs, entries__0, entries__1, 
   assign entries__0__21 = entries__21;
   assign signs__0 = signs;
   assign plane = slot_1[0];
-  assign read__addr = { reading[7:4], 1'h0 };
-  assign \$signature__addr  = { storing_1[7:4], storing_turn_1 };
+  assign read__addr = reading[7:4];
+  assign \$signature__addr  = storing_1[7:4];
   assign \$signature__data  = total_0;
   assign dots = total_0;
   assign \$signature__en  = storing_1[0];

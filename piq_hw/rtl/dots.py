@@ -124,7 +124,8 @@ class BlockDots(wiring.Component):
             delayed(m, "storing_turn", adding_turn, 1),
         )
 
-        ram = lut_ram(m, "partial_dots", len(self.dots), 1 << len(turn) + shapes.row_set.width)
+        turn_bits = (design.fold - 1).bit_length()
+        ram = lut_ram(m, "partial_dots", len(self.dots), design.max_panel_sets << turn_bits)
         write, read = ram.write_port(), ram.read_port(domain="comb")
         partial = register(m, "partial", read.data, clear=reading.first_tile)
         totals = []
@@ -134,8 +135,8 @@ class BlockDots(wiring.Component):
             total = (add if design.fold > 1 else add_registers)(before, term, shapes.block_dot)
             totals.append(register(m, f"total_{number}", total))
         m.d.comb += [
-            read.addr.eq(Cat(turn, reading.row_set)),
-            write.addr.eq(Cat(storing_turn, storing.row_set)),
+            read.addr.eq(Cat(turn[:turn_bits], reading.row_set)),
+            write.addr.eq(Cat(storing_turn[:turn_bits], storing.row_set)),
             write.data.eq(self.dots),
             write.en.eq(storing.valid),
             self.dots.eq(Cat(totals)),
