@@ -23,6 +23,8 @@ _HOMES = {
     "Model": "loading",
     "export_model": "export.writer",
     "evaluate": "evaluation.report",
+    "train": "training.method",
+    "FakeQuantize": "training.estimator",
     "inspect": "inspection",
     "load": "loading",
     "open_model": "models",

@@ -14,6 +14,7 @@ from piq_hw.families.architecture import Architecture
 from piq_hw.inference.backends import open_decoder
 from piq_hw.inference.decoder import DecoderSettings, reference_transformer
 from piq_hw.inference.generation import check_context, open_codec
+from piq_hw.inference.transformer import Transformer
 from piq_hw.loading import Model
 from piq_hw.piqfile.layout import SUFFIX, bits_per_weight
 from piq_hw.piqfile.reader import PiqFile
@@ -59,11 +60,7 @@ def evaluate(
     check_context(architecture, context, _SHORTEST_CONTEXT)
     decoder = open_decoder(backend, file, DecoderSettings(context, cache, threads))
     tokens = read_chunks(Path(text), open_codec(file), chunks, context)
-    if Path(against).suffix.lower() == SUFFIX:
-        raise InputError(f"{os.fspath(against)} is quantized. Compare with the float checkpoint.")
-    checkpoint = open_checkpoint(against)
-    _check_same_model(file, os.fspath(against), checkpoint.architecture)
-    original = float_transformer(checkpoint)
+    original = open_original(file, against)
     scores = score(decoder, Baseline(original, tokens), progress)
     del decoder  # The table needs its memory.
     table = (
@@ -79,6 +76,15 @@ def evaluate(
         seconds=time.perf_counter() - began,
         layers=table,
     )
+
+
+def open_original(file: PiqFile, against: str | os.PathLike[str]) -> Transformer:
+    """The float model that `file` was made from."""
+    if Path(against).suffix.lower() == SUFFIX:
+        raise InputError(f"{os.fspath(against)} is quantized. Compare with the float checkpoint.")
+    checkpoint = open_checkpoint(against)
+    _check_same_model(file, os.fspath(against), checkpoint.architecture)
+    return float_transformer(checkpoint)
 
 
 def _check_same_model(file: PiqFile, name: str, other: Architecture | None) -> None:

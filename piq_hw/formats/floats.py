@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike, NDArray
 from piq_hw.errors import InputError
 
 # Adding 0.5 itself would carry the float32 just below a half up to 1.
-_ALMOST_HALF = np.nextafter(np.float32(0.5), np.float32(0))
+ALMOST_HALF = np.nextafter(np.float32(0.5), np.float32(0))
 
 
 def round_half_away(values: NDArray[np.float32]) -> NDArray[np.float32]:
     """The nearest integers, with ties away from zero."""
-    rounded: NDArray[np.float32] = np.trunc(values + np.copysign(_ALMOST_HALF, values))
+    rounded: NDArray[np.float32] = np.trunc(values + np.copysign(ALMOST_HALF, values))
     return rounded
 
 

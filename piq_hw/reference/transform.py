@@ -73,13 +73,13 @@ def hadamard(x: NDArray[np.float32]) -> NDArray[np.float32]:
     vectors = x.reshape(-1, x.shape[-1])
     result = np.empty(vectors.shape, np.float32)
     for chunk in row_chunks(*vectors.shape):
-        for columns, points in _spans(vectors.shape[1]):
+        for columns, points in hadamard_spans(vectors.shape[1]):
             span = vectors[chunk, columns]
             result[chunk, columns] = _butterflies(span.reshape(-1, points)).reshape(span.shape)
     return result.reshape(x.shape)
 
 
-def _spans(columns: int) -> Iterator[tuple[slice, int]]:
+def hadamard_spans(columns: int) -> Iterator[tuple[slice, int]]:
     """Runs of columns, each with the size of its groups."""
     start, points = 0, HADAMARD_POINTS
     while start < columns:

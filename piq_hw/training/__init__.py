@@ -1,0 +1,1 @@
+"""Quantization-aware training. `method` loads PyTorch only once its input is checked."""

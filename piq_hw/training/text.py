@@ -1,0 +1,47 @@
+"""A text, cut into windows to train on and windows that are held out."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from piq_hw.checkpoints.texts import open_text
+from piq_hw.errors import InputError
+from piq_hw.evaluation.chunks import DEFAULT_CONTEXT
+from piq_hw.families.architecture import Architecture
+from piq_hw.inference.text import TextCodec
+from piq_hw.inference.transformer import Tokens
+
+LEAST_TOKENS = 1024
+_LEAST_WINDOWS = 16
+_MOST_HELD_OUT = 8
+_MOST_CHARACTERS_PER_TOKEN = 64
+
+
+@dataclass(frozen=True)
+class Windows:
+    """[windows, positions]. No two overlap."""
+
+    training: Tokens
+    checks: Tokens
+    """These decide whether a block keeps what it has learnt."""
+    held_out: Tokens
+    """These are seen only to score the model before and after."""
+
+
+def read_windows(path: Path, codec: TextCodec, model: Architecture, tokens: int) -> Windows:
+    """Up to `tokens` to train on, spread over the text. The others come from its end."""
+    with open_text(path) as file:
+        wanted = tokens + _LEAST_WINDOWS * DEFAULT_CONTEXT
+        text = np.array(codec.encode(file.read(wanted * _MOST_CHARACTERS_PER_TOKEN)))
+    if len(text) < LEAST_TOKENS:
+        raise InputError(
+            f"{path} has {len(text):,} tokens, and training needs {LEAST_TOKENS:,}. Give more text."
+        )
+    context = min(DEFAULT_CONTEXT, model.max_context, len(text) // _LEAST_WINDOWS)
+    windows = text[: len(text) // context * context].reshape(-1, context)
+    windows[:, : len(codec.prefix)] = codec.prefix
+    held = min(_MOST_HELD_OUT, len(windows) // 8)
+    rest, checks, held_out = np.split(windows, [-held - held // 2, -held])
+    count = min(len(rest), -(-tokens // context))
+    return Windows(rest[np.linspace(0, len(rest) - 1, count).astype(int)], checks, held_out)
