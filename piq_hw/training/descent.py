@@ -42,7 +42,7 @@ class Descent:
             self._optimizer.zero_grad()
             loss = loss_of(self._batches[self.done])
             self._check(loss.item())
-            loss.backward()  # type: ignore[no-untyped-call]
+            loss.backward()
             self._optimizer.step()
             self.done += 1
             yield

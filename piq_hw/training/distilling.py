@@ -25,7 +25,10 @@ from piq_hw.training.starts import by_the_formula, near_own_codes
 from piq_hw.training.text import Windows
 
 _BLOCK_RATE, _LATENT_RATE, _MODEL_RATE = 1e-3, 1e-2, 2e-3
+_WORTH_KEEPING = 0.99
 _SAVE_EVERY = 16
+_PATIENCE = 3
+"""A well calibrated model leaves its blocks nothing to learn. So many in a row show that."""
 
 
 @dataclass
@@ -39,7 +42,7 @@ class Distillation:
     saves: Saves
     progress: Progress
     ks: dict[str, int] = field(default_factory=dict)
-    blocks_improved: int = 0
+    improved_blocks: list[int] = field(default_factory=list)
 
     def run(self) -> None:
         model, training = self.teacher.architecture, self.windows.training
@@ -56,7 +59,8 @@ class Distillation:
             specs = [spec for spec in self._specs if spec.name.startswith(f"layers.{layer}.")]
             floats = {spec.name: self.teacher.weights(spec.name) for spec in specs}
             taught = self._through(float_weights(specs, floats, self.device), layer, taught)
-            if self.settings.block_epochs or self.settings.k:
+            hopeful = layer <= max([-1, *self.improved_blocks]) + _PATIENCE
+            if self.settings.k or (self.settings.block_epochs and hopeful):
                 learnt = self._distil_block(layer, specs, floats, learnt, taught)
         if self.settings.epochs:
             self._tune(start, taught)
@@ -88,11 +92,11 @@ class Distillation:
 
         saved = self.saves.get(name := f"block-{layer}")
         if saved is None:
-            saved = part.parameters if self._improves(part, loss_of, layer) else {}
+            saved = dict(part.parameters) if self._improves(part, loss_of, layer) else {}
             self.saves.put(name, saved)
         for key, parameter in part.parameters.items():
             parameter.data = saved[key].to(self.device) if saved else torch.zeros_like(parameter)
-        self.blocks_improved += bool(saved)
+        self.improved_blocks += [layer] * bool(saved)
         self.student |= part.exported()
         with torch.no_grad():
             return self._through(part.weights(), layer, x)
@@ -104,7 +108,7 @@ class Distillation:
         groups = part.groups(_BLOCK_RATE * own.learning_rate, _LATENT_RATE * own.learning_rate)
         for _ in Descent(groups, training.shape, own.block_epochs, [own.seed, layer]).run(loss_of):
             pass
-        return bool(check() < before)
+        return bool(check() < _WORTH_KEEPING * before)
 
     def _tune(self, start: Tensor, taught: Tensor) -> None:
         """Scales, gains, norms and biases, by the KL divergence from the float model."""

@@ -96,7 +96,7 @@ def train(
         kl_after=min(before, after),
         trained_kl=after,
         improved=after < before,
-        blocks_improved=run.blocks_improved,
+        blocks_improved=len(run.improved_blocks),
         k=run.ks,
         tokens=windows.training.size,
         held_out_tokens=windows.held_out.size,

@@ -123,7 +123,7 @@ def _scaled_blocks(levels: Sequence[Tensor], scales: Tensor, x: Tensor) -> Tenso
     """Scales applied to the outputs need no gradient of the matrix, which saves a third."""
     blocks = zip(x.split(BLOCK, -1), levels, scales, strict=True)
     first, *rest = ((functional.linear(part, own), scale) for part, own, scale in blocks)
-    total = first[0] * first[1]
+    total: Tensor = first[0] * first[1]
     for dots, scale in rest:
         total = torch.addcmul(total, dots, scale)
     return total

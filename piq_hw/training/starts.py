@@ -31,8 +31,7 @@ def near_own_codes(tensor: QuantizedTensor, floats: Floats) -> Floats:
     )
     places = places.clip(levels + _LEAN * (lower - levels), levels + _LEAN * (upper - levels))
     # The estimator gives no gradient to a weight that rounding puts a hair past the last level.
-    latent: Floats = places * np.float32(1 - 2.0**-10) * steps
-    return latent
+    return np.asarray(places * (1 - 2.0**-10) * steps, np.float32)
 
 
 def by_the_formula(
