@@ -20,6 +20,13 @@ INLINE floats floats_of(float_bits bits) {
     return x;
 }
 
+#if FLOAT_LANES == 1
+INLINE floats choose(float_bits mask, floats set, floats clear) { return mask ? set : clear; }
+INLINE floats load_or(const float *from, uint32_t left, float rest) { return left ? *from : rest; }
+INLINE void store(float *to, uint32_t left, floats x) {
+    if (left) *to = x;
+}
+#else
 INLINE floats choose(float_bits mask, floats set, floats clear) {
     return floats_of((bits_of(set) & mask) | (bits_of(clear) & ~mask));
 }
@@ -38,8 +45,6 @@ INLINE floats load_or(const float *from, uint32_t left, float rest) {
     return x;
 }
 
-INLINE floats load(const float *from, uint32_t left) { return load_or(from, left, 0); }
-
 INLINE void store(float *to, uint32_t left, floats x) {
     if (__builtin_expect(left >= FLOAT_LANES, 1)) {
         piq_copy(to, &x, sizeof x);
@@ -50,10 +55,20 @@ INLINE void store(float *to, uint32_t left, floats x) {
     ROLLED for (uint32_t i = 0; i < left; i++)
         to[i] = lanes[i];
 }
+#endif
+
+INLINE floats load(const float *from, uint32_t left) { return load_or(from, left, 0); }
 
 INLINE float lane_sum(const float *x, uint32_t n, bool squares) {
     floats sums[SUM_VECTORS] = {0};
-    for (uint32_t start = 0; start < n; start += PIQ_SUM_LANES) {
+    uint32_t start = 0;
+#if FLOAT_LANES == 1
+    for (; n - start >= PIQ_SUM_LANES; start += PIQ_SUM_LANES) {
+        UNROLLED for (uint32_t v = 0; v < PIQ_SUM_LANES; v++)
+            sums[v] += squares ? x[start + v] * x[start + v] : x[start + v];
+    }
+#endif
+    for (; start < n; start += PIQ_SUM_LANES) {
         UNROLLED for (uint32_t v = 0; v < SUM_VECTORS; v++) {
             const uint32_t i = start + v * FLOAT_LANES;
             const floats value = i < n ? load(x + i, n - i) : all(0);
@@ -78,6 +93,10 @@ INLINE floats exponential(floats x) {
                  power = shifted - PIQ_ROUNDING_SHIFT;
     const floats rest = x - power * PIQ_LN2_HIGH - power * PIQ_LN2_LOW;
     const floats inside = polynomial(coefficients, PIQ_LENGTH(coefficients), rest);
+#if FLOAT_LANES == 1
+    if (__builtin_expect(__builtin_fabsf(x) <= PIQ_EXP_LIMIT, 1))
+        return inside * floats_of((bits_of(shifted) + 127) << 23);
+#endif
     const float_bits low = MASK(x < -PIQ_EXP_LIMIT), high = MASK(x > PIQ_EXP_LIMIT);
     const floats result = inside * floats_of((bits_of(shifted) + 127) << 23 & ~low);
     return floats_of((bits_of(result) & ~(low | high)) | (high & PIQ_INFINITY_BITS));

@@ -19,6 +19,8 @@
 #define OPAQUE(value) __asm__ volatile("" : "+r"(value))
 #define OPAQUE_BOTH(a, b) __asm__ volatile("" : "+r"(a), "+r"(b))
 
+#define APART KERNEL __attribute__((noinline))
+
 #include "floats.h"
 
 #include "attention.h"
@@ -131,6 +133,6 @@ const piq_kernel_set piq_rv32 = {
     .rotate = rotate,
     .activate = activate,
     .shares = shares,
-    .finite = all_finite,
+    .finite = all_finite_by_runs,
 };
 #endif

@@ -1,5 +1,7 @@
 /* Float work for which floats.h, at one lane, spends most of its instructions on loops. */
 
+#define RUN 16u
+
 /* Three stages of the Hadamard transform, on eight values that lie `apart`. */
 INLINE void mix_eight(float *x, uint32_t apart, bool last) {
     float v[8];
@@ -41,9 +43,8 @@ INLINE int32_t round_into(int8_t *code, float x, float step) {
     return rounded;
 }
 
-/* Only a step that is not a normal number can put a quotient out of range. */
-KERNEL float round_unclamped(int8_t *codes, int32_t *block_sums, const float *x, uint32_t n) {
-    enum { RUN = 16 };
+/* As largest_bits, which has no branches. */
+APART uint32_t largest_by_runs(const float *x, uint32_t n) {
     const uint32_t whole = n - n % RUN;
     uint32_t doubled = largest_bits(x + whole, n - whole) << 1;
     ROLLED for (const float *run = x; run != x + whole; run += RUN) {
@@ -52,8 +53,18 @@ KERNEL float round_unclamped(int8_t *codes, int32_t *block_sums, const float *x,
             if (__builtin_expect(bits > doubled, 0)) doubled = bits;
         }
     }
-    const float step = piq_float_of(doubled >> 1) / PIQ_ACTIVATION_MAX;
-    if (doubled >> 1 >= PIQ_INFINITY_BITS || step < 0x1p-126f)
+    return doubled >> 1;
+}
+
+KERNEL bool all_finite_by_runs(const float *x, uint32_t n) {
+    return n < RUN ? all_finite(x, n) : largest_by_runs(x, n) < PIQ_INFINITY_BITS;
+}
+
+/* Only a step that is not a normal number can put a quotient out of range. */
+KERNEL float round_unclamped(int8_t *codes, int32_t *block_sums, const float *x, uint32_t n) {
+    const uint32_t largest = largest_by_runs(x, n);
+    const float step = piq_float_of(largest) / PIQ_ACTIVATION_MAX;
+    if (largest >= PIQ_INFINITY_BITS || step < 0x1p-126f)
         return round_vector(codes, block_sums, x, n);
 
     for (uint32_t left = n; left;) {

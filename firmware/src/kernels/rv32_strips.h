@@ -1,8 +1,6 @@
 /* Rows go eight at a time, as a strip, and strips in panels. First come the dots of all of a
  * panel's blocks, in one of three ways, and then their scales. */
 
-#define APART KERNEL __attribute__((noinline))
-
 #define STRIP_SHIFT 1
 #define STRIP_ROWS (PIQ_GROUP_ROWS >> STRIP_SHIFT)
 #define PANEL_STRIPS 16u

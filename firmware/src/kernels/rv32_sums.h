@@ -8,20 +8,22 @@
 #define LINES_4(top) LINE_OF(top), LINE_OF(top + 1), LINE_OF(top + 2), LINE_OF(top + 3)
 #define LINES_16(top) LINES_4(top), LINES_4(top + 4), LINES_4(top + 8), LINES_4(top + 12)
 
-static const struct {
+typedef struct {
     uint32_t factor, addend;
-} scale_lines[64] = {LINES_16(0), LINES_16(16), LINES_16(32), LINES_16(48)};
+} scale_line;
+
+static const scale_line scale_lines[64] = {LINES_16(0), LINES_16(16), LINES_16(32), LINES_16(48)};
 
 #define SPAN 12u
 
 /* Where a strip's scales lie: `apart` from block to block, but nearer in a short last block. */
 typedef struct {
     const uint8_t *first, *last;
-    uint32_t apart;
+    uint32_t apart, blocks;
 } strip_scales;
 
-INLINE const uint8_t *next_scales(strip_scales scales, const uint8_t *now) {
-    return (uint32_t)(scales.last - now) < scales.apart ? scales.last : now + scales.apart;
+INLINE const uint8_t *scales_of(strip_scales scales, uint32_t block) {
+    return block + 1 == scales.blocks ? scales.last : scales.first + block * scales.apart;
 }
 
 INLINE uint32_t scale_bits(const uint8_t *scales, uint32_t r) {
@@ -46,15 +48,13 @@ APART float round_long(int64_t total, float unit) {
 }
 
 /* For scales of any size, in units that follow the row's largest. */
-APART float sum_any_row(const block_dots *dots, uint32_t blocks, strip_scales scales, uint32_t r) {
+APART float sum_any_row(const block_dots *dots, strip_scales scales, uint32_t r) {
     uint32_t least = 1;
-    const uint8_t *at = scales.first;
-    for (uint32_t i = 0; i < blocks; i++, at = next_scales(scales, at))
-        least = piq_max(least + SPAN, scale_bits(at, r) >> 10 & 31) - SPAN;
+    for (uint32_t i = 0; i < scales.blocks; i++)
+        least = piq_max(least + SPAN, scale_bits(scales_of(scales, i), r) >> 10 & 31) - SPAN;
     int64_t total = 0;
-    at = scales.first;
-    for (uint32_t i = 0; i < blocks; i++, at = next_scales(scales, at)) {
-        const uint32_t bits = scale_bits(at, r), exponent = bits >> 10 & 31;
+    for (uint32_t i = 0; i < scales.blocks; i++) {
+        const uint32_t bits = scale_bits(scales_of(scales, i), r), exponent = bits >> 10 & 31;
         const int32_t size = (int32_t)(((bits & 1023) | (exponent ? 1024 : 0))
                                        << (piq_max(exponent, least) - least));
         total += (int64_t)dots[i].halves[r] * (bits >> 15 ? -size : size);
@@ -65,15 +65,22 @@ APART float sum_any_row(const block_dots *dots, uint32_t blocks, strip_scales sc
 /* False if a scale or a sum is too large for it. */
 INLINE bool sum_usual_rows(float sums[STRIP_ROWS], const block_dots *dots, strip_scales scales) {
     int64_t totals[STRIP_ROWS] = {0};
-    for (const uint8_t *at = scales.first;; at = next_scales(scales, at), dots++) {
+    /* Backwards, so that the step is the same after the first. */
+    uint32_t offset = (scales.blocks - 1) * scales.apart;
+    const scale_line *lines = scale_lines;
+    dots += scales.blocks - 1;
+    OPAQUE_BOTH(lines, dots);
+    OPAQUE_BOTH(offset, scales.first);
+    for (const uint8_t *at = scales.last;; at = scales.first + (offset -= scales.apart), dots--) {
+        OPAQUE(at);
         UNROLLED for (uint32_t r = 0; r < STRIP_ROWS; r++) {
-            const uint32_t bits = scale_bits(at, r), factor = scale_lines[bits >> 10].factor;
+            const uint32_t bits = scale_bits(at, r), factor = lines[bits >> 10].factor;
             if (__builtin_expect(!factor, 0)) return false;
-            const int32_t scale = (int32_t)(bits * factor + scale_lines[bits >> 10].addend);
+            const int32_t scale = (int32_t)(bits * factor + lines[bits >> 10].addend);
             totals[r] += (int64_t)dots->halves[r] * scale;
             OPAQUE(totals[r]);
         }
-        if (at == scales.last) break;
+        if (!offset) break;
     }
     uint32_t excess = 0;
     UNROLLED for (uint32_t r = 0; r < STRIP_ROWS; r++) {
@@ -83,12 +90,12 @@ INLINE bool sum_usual_rows(float sums[STRIP_ROWS], const block_dots *dots, strip
     return !(excess >> 16);
 }
 
-INLINE void finish_strip(const piq_product *product, const block_dots *dots, uint32_t blocks,
+INLINE void finish_strip(const piq_product *product, const block_dots *dots,
                          strip_scales scales, uint32_t row, uint32_t vector) {
     float y[STRIP_ROWS], spare[STRIP_ROWS];
     if (__builtin_expect(!sum_usual_rows(y, dots, scales), 0)) {
         ROLLED for (uint32_t r = 0; r < STRIP_ROWS; r++)
-            spare[r] = sum_any_row(dots, blocks, scales, r);
+            spare[r] = sum_any_row(dots, scales, r);
         UNROLLED for (uint32_t r = 0; r < STRIP_ROWS; r++)
             y[r] = spare[r];
     }
@@ -116,14 +123,17 @@ INLINE void finish_strip(const piq_product *product, const block_dots *dots, uin
 }
 
 APART void finish_panel(const piq_product *product, const row_panel *panel, uint32_t vector) {
-    const uint32_t apart = whole_block_bytes(product->matrix->bits);
+    const uint32_t apart = whole_block_bytes(product->matrix->bits), blocks = panel->blocks;
     const uint32_t last = piq_group_bytes(product->matrix) - PIQ_SCALES_BYTES;
     const uint32_t first = piq_min(apart - PIQ_SCALES_BYTES, last);
-    for (uint32_t strip = 0; strip < panel->strips; strip++) {
-        const uint32_t row = panel->first_row + strip * STRIP_ROWS;
+    const block_dots *dots = panel->dots;
+    uint32_t row = panel->first_row;
+    for (const uint8_t *const *strip = panel->starts, *const *end = strip + panel->strips;
+         strip != end; strip++, dots += blocks, row += STRIP_ROWS) {
+        OPAQUE_BOTH(row, dots);
         /* A row has four bytes of a line, and two of the scales. */
-        const uint8_t *start = panel->starts[strip] - row % PIQ_GROUP_ROWS * 2;
-        finish_strip(product, panel->dots + strip * panel->blocks, panel->blocks,
-                     (strip_scales){start + first, start + last, apart}, row, vector);
+        const uint8_t *start = *strip - row % PIQ_GROUP_ROWS * 2;
+        finish_strip(product, dots, (strip_scales){start + first, start + last, apart, blocks}, row,
+                     vector);
     }
 }

@@ -66,35 +66,43 @@ INLINE void add_by_tables(int32_t dots[STRIP_ROWS], const uint8_t *lines, const 
     }
 }
 
+INLINE void dot_block_by_tables(const row_panel *panel, uint32_t block, const chunk_tables *tables,
+                                uint32_t chunks, int32_t correction) {
+    const uint8_t *const *start = panel->starts, *const *const last = start + panel->strips;
+    const uint8_t *first = (const uint8_t *)tables + sizeof *tables / 2;
+    const uint32_t blocks = panel->blocks;
+    uint32_t skipped = block * whole_block_bytes(2), bytes = chunks * CHUNK_BYTES;
+    OPAQUE_BOTH(first, correction);
+    OPAQUE_BOTH(skipped, bytes);
+    for (block_dots *out = panel->dots + block;; out += blocks) {
+        const uint8_t *lines = *start + skipped, *end = lines + bytes, *middle = first;
+        int32_t dots[STRIP_ROWS];
+        UNROLLED for (uint32_t r = 0; r < STRIP_ROWS; r++) dots[r] = correction;
+        do {
+            add_by_tables(dots, lines, middle);
+            middle += sizeof *tables;
+            lines += CHUNK_BYTES;
+            OPAQUE(lines);
+        } while (lines != end);
+        UNROLLED for (uint32_t r = 0; r < STRIP_ROWS; r++) out->halves[r] = dots[r];
+        if (++start == last) break;
+    }
+}
+
 /* A panel's first `chunks`. It goes block by block, so that 32 KiB of tables stay in the cache. */
 APART void dot_by_tables(const row_panel *panel, const chunk_tables *tables, uint32_t chunks,
                          const int32_t *block_sums, int32_t offset) {
-    const uint8_t *const *const last = panel->starts + panel->strips;
-    const uint32_t blocks = panel->blocks;
-    for (uint32_t block = 0; block * PIQ_BLOCK_CHUNKS < chunks; block++) {
+    /* These wait in memory, which leaves the registers to the inner loops. */
+    volatile struct {
+        const chunk_tables *tables;
+        const int32_t *block_sums;
+        uint32_t chunks, block;
+        int32_t offset;
+    } outer = {tables, block_sums, chunks, 0, offset};
+    for (uint32_t block; (block = outer.block++) * PIQ_BLOCK_CHUNKS < (chunks = outer.chunks);) {
         const uint32_t own = piq_min(PIQ_BLOCK_CHUNKS, chunks - block * PIQ_BLOCK_CHUNKS);
-        int32_t correction =
-            -offset * block_sums[block] - (int32_t)(own * CHUNK_TABLES * ENTRY_BIAS);
-        const uint8_t *first =
-            (const uint8_t *)(tables + block * PIQ_BLOCK_CHUNKS) + sizeof *tables / 2;
-        const uint8_t *const *start = panel->starts;
-        uint32_t skipped = block * whole_block_bytes(2), bytes = own * CHUNK_BYTES;
-        OPAQUE_BOTH(first, correction);
-        OPAQUE_BOTH(skipped, bytes);
-        for (block_dots *out = panel->dots + block;; out += blocks) {
-            const uint8_t *lines = *start + skipped, *end = lines + bytes, *middle = first;
-            int32_t dots[STRIP_ROWS];
-            UNROLLED for (uint32_t r = 0; r < STRIP_ROWS; r++)
-                dots[r] = correction;
-            do {
-                add_by_tables(dots, lines, middle);
-                middle += sizeof *tables;
-                lines += CHUNK_BYTES;
-                OPAQUE(lines);
-            } while (lines != end);
-            UNROLLED for (uint32_t r = 0; r < STRIP_ROWS; r++)
-                out->halves[r] = dots[r];
-            if (++start == last) break;
-        }
+        const int32_t biases = (int32_t)(own * CHUNK_TABLES * ENTRY_BIAS);
+        dot_block_by_tables(panel, block, outer.tables + block * PIQ_BLOCK_CHUNKS, own,
+                            -outer.offset * outer.block_sums[block] - biases);
     }
 }
