@@ -1,10 +1,6 @@
 /* Attention. Scores and outputs are the same loop: rows of 16, each times a factor, in order. */
 
 #define TILE_VECTORS (PIQ_TILE / FLOAT_LANES)
-/* The part of a row that one pass takes. An instruction set with few registers takes less. */
-#ifndef PASS_VECTORS
-#define PASS_VECTORS(queries, kind) TILE_VECTORS
-#endif
 
 typedef enum { FLOAT_ROWS, STEP_BY_LANE, STEP_BY_ROW } row_kind;
 
@@ -15,6 +11,9 @@ typedef struct {
     const float *const *factors;
 } chain_job;
 
+#ifdef CHAIN_IN_PASSES
+#include "rv32_attention.h"
+#else
 INLINE floats chain_row(const chain_job *job, row_kind kind, uint32_t row, uint32_t vector) {
     const size_t at = (size_t)row * PIQ_TILE + vector * FLOAT_LANES;
     if (kind == FLOAT_ROWS) return load((const float *)job->rows + at, FLOAT_LANES);
@@ -25,22 +24,20 @@ INLINE floats chain_row(const chain_job *job, row_kind kind, uint32_t row, uint3
 
 INLINE void chain_as(float results[PIQ_QUERIES][PIQ_TILE], const chain_job *job, row_kind kind,
                      int queries) {
-    const uint32_t vectors = PASS_VECTORS(queries, kind);
-    ROLLED for (uint32_t first = 0; first < TILE_VECTORS; first += vectors) {
-        floats sums[PIQ_QUERIES][TILE_VECTORS] = {0};
-        for (uint32_t row = 0; row < job->count; row++) {
-            UNROLLED for (uint32_t v = 0; v < vectors; v++) {
-                const floats values = chain_row(job, kind, row, first + v);
-                UNROLLED for (int q = 0; q < queries; q++)
-                    sums[q][v] += values * job->factors[q][row];
-            }
-        }
-        UNROLLED for (int q = 0; q < queries; q++) {
-            UNROLLED for (uint32_t v = 0; v < vectors; v++)
-                store(&results[q][(first + v) * FLOAT_LANES], FLOAT_LANES, sums[q][v]);
+    floats sums[PIQ_QUERIES][TILE_VECTORS] = {0};
+    for (uint32_t row = 0; row < job->count; row++) {
+        UNROLLED for (uint32_t v = 0; v < TILE_VECTORS; v++) {
+            const floats values = chain_row(job, kind, row, v);
+            UNROLLED for (int q = 0; q < queries; q++)
+                sums[q][v] += values * job->factors[q][row];
         }
     }
+    UNROLLED for (int q = 0; q < queries; q++) {
+        UNROLLED for (uint32_t v = 0; v < TILE_VECTORS; v++)
+            store(&results[q][v * FLOAT_LANES], FLOAT_LANES, sums[q][v]);
+    }
 }
+#endif
 
 INLINE void chain_for(float results[PIQ_QUERIES][PIQ_TILE], const chain_job *job, row_kind kind,
                       uint32_t queries) {

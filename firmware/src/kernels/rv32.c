@@ -7,11 +7,7 @@
 #define FLOAT_LANES 1
 #include "vectors.h"
 
-/* Of 32 float registers, up to 24 hold sums. */
-#define PASS_VECTORS(queries, kind)                  \
-    ((queries) == 1 && (kind) != STEP_BY_LANE  ? 16u \
-     : (queries) <= 2 + ((kind) == FLOAT_ROWS) ? 8u  \
-                                               : 4u)
+#define CHAIN_IN_PASSES
 
 /* These make a compiler compute a value as written; OPAQUE also keeps the order. It would otherwise
  * regroup long sums or load far ahead, and run out of registers. */

@@ -90,8 +90,8 @@ INLINE bool sum_usual_rows(float sums[STRIP_ROWS], const block_dots *dots, strip
     return !(excess >> 16);
 }
 
-INLINE void finish_strip(const piq_product *product, const block_dots *dots,
-                         strip_scales scales, uint32_t row, uint32_t vector) {
+INLINE void finish_strip(const piq_product *product, const block_dots *dots, strip_scales scales,
+                         uint32_t row, uint32_t vector) {
     float y[STRIP_ROWS], spare[STRIP_ROWS];
     if (__builtin_expect(!sum_usual_rows(y, dots, scales), 0)) {
         ROLLED for (uint32_t r = 0; r < STRIP_ROWS; r++)

@@ -77,14 +77,16 @@ INLINE void dot_block_by_tables(const row_panel *panel, uint32_t block, const ch
     for (block_dots *out = panel->dots + block;; out += blocks) {
         const uint8_t *lines = *start + skipped, *end = lines + bytes, *middle = first;
         int32_t dots[STRIP_ROWS];
-        UNROLLED for (uint32_t r = 0; r < STRIP_ROWS; r++) dots[r] = correction;
+        UNROLLED for (uint32_t r = 0; r < STRIP_ROWS; r++)
+            dots[r] = correction;
         do {
             add_by_tables(dots, lines, middle);
             middle += sizeof *tables;
             lines += CHUNK_BYTES;
             OPAQUE(lines);
         } while (lines != end);
-        UNROLLED for (uint32_t r = 0; r < STRIP_ROWS; r++) out->halves[r] = dots[r];
+        UNROLLED for (uint32_t r = 0; r < STRIP_ROWS; r++)
+            out->halves[r] = dots[r];
         if (++start == last) break;
     }
 }
