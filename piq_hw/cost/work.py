@@ -1,8 +1,8 @@
 """What the C runtime does for one token, in the units that `instructions.json` prices."""
 
 import json
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -18,7 +18,7 @@ from piq_hw.runtime.image import matrix_bytes, stored_bits
 from piq_hw.runtime.layout import CHUNK_COLUMNS, GROUP_ROWS, round_up
 
 PRICES = Path(__file__).with_name("instructions.json")
-Units = Mapping[str, int]
+Units = Mapping[str, float]
 
 _WIDEST_VECTOR = 8
 _TASK_WEIGHTS = 1 << 16
@@ -55,10 +55,15 @@ def instructions(units: Units, kernels: str) -> float:
     return sum(prices[unit] * count for unit, count in units.items())
 
 
-def all_units(works: Sequence[Work]) -> Counter[str]:
-    total = Counter[str]()
-    for work in works:
-        total.update({unit: count * work.times for unit, count in work.units.items()})
+def all_units(works: Sequence[Work]) -> Units:
+    return summed({unit: n * work.times for unit, n in work.units.items()} for work in works)
+
+
+def summed(parts: Iterable[Units]) -> Units:
+    total: dict[str, float] = defaultdict(float)
+    for units in parts:
+        for unit, count in units.items():
+            total[unit] += count
     return total
 
 
@@ -85,8 +90,20 @@ def token_work(
     )
     works = [replace(work, times=n) for group, n in alike.items() for work in _products(group)]
     if model and context:
-        works += [*_attention(model, context, cache), Work(_REST, _pointwise(model, tensors))]
+        works += float_work(tensors, model, context, cache)
     return works
+
+
+def float_work(
+    tensors: Sequence[StoredTensor], model: Architecture, context: int, cache: str
+) -> list[Work]:
+    """Attention, and then all else that is no product and no input's rounding."""
+    return [*_attention(model, context, cache), Work(_REST, _pointwise(model, tensors))]
+
+
+def input_work(columns: int, gain: bool, hadamard: bool) -> Work:
+    rounding = {"input": 1, "rounded value": round_up(columns, CHUNK_COLUMNS)}
+    return Work(_INPUTS, rounding | _transform(columns, gain, hadamard))
 
 
 @dataclass(frozen=True)
@@ -110,8 +127,7 @@ class _Matrix:
 def _products(matrices: tuple[_Matrix, ...]) -> Iterator[Work]:
     """The matrices of one input, which is transformed and rounded once, on one thread."""
     first, columns = matrices[0], matrices[0].columns
-    rounding = {"input": 1, "rounded value": round_up(columns, CHUNK_COLUMNS)}
-    yield Work(_INPUTS, rounding | _transform(columns, first.gain, first.hadamard))
+    yield input_work(columns, first.gain, first.hadamard)
 
     all_groups = sum(ceil_div(matrix.rows, GROUP_ROWS) for matrix in matrices)
     blocks, rest = divmod(ceil_div(columns, CHUNK_COLUMNS), BLOCK // CHUNK_COLUMNS)

@@ -1,6 +1,7 @@
 """Machines that count the instructions of each call of the runtime."""
 
 from collections import Counter
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
@@ -27,6 +28,16 @@ def _server(architecture: str) -> str:
     arguments = [*recipe.host_arguments(firmware), str(firmware / "ports/host/server.c")]
     arguments += ["-target", f"{architecture}-linux-musl", "-o", "server"]
     return str(builds.build_firmware(builds.cross_compiler, arguments) / "server")
+
+
+def skip_to(position: int, arena: Buffer, reset: Callable[[], object]) -> None:
+    """Feeding a whole context would be slow, and the cache's values hardly change a count. So move
+    the position of a session that has been fed, which is the one word that a reset changes."""
+    words = arena.data[: len(arena.data) // 4 * 4].view(np.uint32)
+    before = words.copy()
+    reset()
+    (place,) = np.flatnonzero(words != before)
+    words[place] = position
 
 
 class _Traced(EmulatedArm):
@@ -70,14 +81,8 @@ class Meter:
         machine, session = self._machine, self._start(plan, context, cache == "int8")
         zeros, logits = machine.allocate(64), machine.allocate(4 * vocabulary)
         one = {"input": zeros.address, "output": logits.address, "count": 1, "outputs": 1}
-        # Feeding a whole context under the trace would be slow, and the cache's values change no
-        # count. So move the session's position, which is the one word that a reset changes.
         machine.call("feed", **one)
-        words = session.data[: len(session.data) // 4 * 4].view(np.uint32)
-        before = words.copy()
-        machine.call("reset")
-        (position,) = np.flatnonzero(words != before)
-        words[position] = context - 1
+        skip_to(context - 1, session, lambda: machine.call("reset"))
         return (machine.counted("feed", **one) + machine.counted("sample")).total()
 
     def _start(self, plan: ImagePlan, context: int = 0, int8_cache: bool = False) -> Buffer:

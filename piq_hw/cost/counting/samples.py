@@ -1,7 +1,6 @@
 """Small random products and models, each with its units of work and a way to count it."""
 
 import tempfile
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ import numpy as np
 from numpy.random import Generator
 
 from piq_hw.cost.counting.meters import Meter
-from piq_hw.cost.work import all_units, kernel_of, token_work
+from piq_hw.cost.work import Units, all_units, kernel_of, token_work
 from piq_hw.families.architecture import Architecture
 from piq_hw.families.registry import bare_spec, tensor_specs
 from piq_hw.formats.catalogue import Format, block_count, list_formats
@@ -31,13 +30,13 @@ _FAMILIES = ("llama", "gpt2", "qwen3", "bitnet")
 
 @dataclass(frozen=True)
 class Sample:
-    units: Counter[str]
+    units: Units
     count: Callable[[Meter], int]
 
 
 def product_sample(tensor: StoredTensor) -> Sample:
     random = np.random.default_rng(0)
-    matrix, x = _random_matrix(random, tensor), random.standard_normal(tensor.spec.shape[1], "f")
+    matrix, x = random_matrix(random, tensor), random.standard_normal(tensor.spec.shape[1], "f")
     return Sample(all_units(token_work([tensor])), lambda m: m.product(matrix, x)[0].total())
 
 
@@ -68,7 +67,7 @@ def random_file(model: Architecture, tensors: list[StoredTensor]) -> Iterator[Pa
 
     def produce(tensor: StoredTensor) -> QuantizedTensor | Floats:
         if tensor.format:
-            return _random_matrix(random, tensor)
+            return random_matrix(random, tensor)
         return random.standard_normal(tensor.spec.shape, np.float32)
 
     with tempfile.TemporaryDirectory() as folder:
@@ -90,6 +89,16 @@ def fitting_samples() -> Iterator[Sample]:
         for rows in (16, pick(96, 160, 256)):
             spec = bare_spec("matrix", (rows, columns))
             yield product_sample(StoredTensor(spec, format, bool(pick(0, 1)), bool(pick(0, 1))))
+    for model, cache in fitting_models(random):
+        yield token_sample(model, formats[pick(0, 1)], model.max_context, cache, bool(pick(0, 1)))
+
+
+def fitting_models(random: Generator) -> Iterator[tuple[Architecture, str]]:
+    """Each with a format for its cache."""
+
+    def pick(*choices: int) -> int:
+        return choices[random.integers(len(choices))]
+
     groups = range(1, QUERIES + 2)
     for family, cache, group, _ in product(_FAMILIES, CACHE_FORMATS, groups, range(3)):
         kv_heads, head_width = pick(1, 2), pick(8, 16, 32, 64, 64, 128)
@@ -109,11 +118,10 @@ def fitting_samples() -> Iterator[Sample]:
             norm_epsilon=1e-5,
             rope_theta=None if learns_positions else 1e4,
         )
-        format = formats[pick(0, 1)]
-        yield token_sample(model, format, context, cache, bool(pick(0, 1)))
+        yield model, cache
 
 
-def _random_matrix(random: Generator, tensor: StoredTensor) -> QuantizedTensor:
+def random_matrix(random: Generator, tensor: StoredTensor) -> QuantizedTensor:
     format, (rows, columns) = tensor.format, tensor.spec.shape
     assert format
     codes = random.integers(format.code_min, format.code_max + 1, (rows, columns), np.int8)

@@ -97,6 +97,7 @@ class Device:
         )
         second = (bulk.address, len(bulk.data)) if bulk else (0, 0)
         self.check("start", arena.address, len(arena.data), *second)
+        self.arena = arena
 
     def call(self, operation: str, *arguments: int) -> int:
         return self.emulator.call(f"device_{operation}", *arguments, serve=self._serve)
