@@ -69,9 +69,12 @@ def test_a_batch_or_a_token_reads_each_streamed_page_once_and_in_order(tmp_path,
 def test_a_prompt_reads_the_head_only_for_its_last_batch(tmp_path):
     _, plan = paged(tmp_path, "qwen2")
     seen = reads(events(tmp_path, plan, prompt="bbbbbbb", batch=3, max_tokens=1))
-    counts = {page.entry: seen.count(n) for n, page in enumerate(plan.pages)}
-    assert counts.pop(plan.entries[3]) == 1
-    assert {count for entry, count in counts.items() if entry.multiplied} == {3}
+    counts = {
+        (page.entry is plan.entries[3], seen.count(number))
+        for number, page in enumerate(plan.pages)
+        if page.entry.multiplied
+    }
+    assert counts == {(True, 1), (False, 3)}
 
 
 def test_a_page_is_checked_and_multiplied_while_the_next_is_read(tmp_path):
