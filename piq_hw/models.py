@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import cast
 
-from piq_hw.checkpoints.checkpoint import Checkpoint
+from piq_hw.checkpoints.checkpoint import TOKENIZER, Checkpoint
 from piq_hw.checkpoints.opening import open_checkpoint
 from piq_hw.errors import InputError
 from piq_hw.families.architecture import Architecture
@@ -48,8 +48,9 @@ class ModelSource:
         tensors: list[StoredTensor],
         open_matrix: Callable[[str], QuantizedTensor | MatrixQuantizer],
         written: Callable[[], list[StoredTensor]] | None = None,
+        tokenizer: Callable[[], bytes | None] = lambda: None,
     ) -> None:
-        self.name, self.architecture = name, architecture
+        self.name, self.architecture, self.tokenizer = name, architecture, tokenizer
         self.matrices = multiplied_matrices(tensors)
         self.other_bytes = sum(t.nbytes for t in tensors if t.spec.role in ("array", "embedding"))
         self._names = {t.spec.name for t in tensors if t.format}
@@ -103,7 +104,12 @@ def open_model(
         return replace(plan, nearest=False, ternary=trits).stored()
 
     return ModelSource(
-        os.fspath(source), checkpoint.architecture, plan.stored(), open_matrix, written
+        os.fspath(source),
+        checkpoint.architecture,
+        plan.stored(),
+        open_matrix,
+        written,
+        checkpoint.tokenizer,
     )
 
 
@@ -141,4 +147,5 @@ def _open_quantized(
         file.architecture,
         list(file.stored.values()),
         lambda name: cast(QuantizedTensor, file.tensor(name)),
+        tokenizer=lambda: file.file(TOKENIZER) if TOKENIZER in file.file_sizes else None,
     )

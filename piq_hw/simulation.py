@@ -13,6 +13,7 @@ import numpy as np
 from piq_hw.cost.cpu import estimate_on_cpu
 from piq_hw.cost.estimate import Estimate
 from piq_hw.cost.fpga import estimate_on_fpga
+from piq_hw.cost.mcu import estimate_on_mcu
 from piq_hw.errors import InputError, unknown_name
 from piq_hw.families.registry import bare_spec
 from piq_hw.files import replacing
@@ -21,12 +22,13 @@ from piq_hw.fpga.choice import place_weights
 from piq_hw.hardware.image import Matrix, Read
 from piq_hw.hardware.stream import Codes, Scales
 from piq_hw.inference.cache import CACHE_FORMATS
+from piq_hw.inference.devices import shapes_planner
 from piq_hw.loading import Model
 from piq_hw.models import open_model
 from piq_hw.piqfile.layout import StoredTensor
 from piq_hw.simulators.cases import random_weights
-from piq_hw.targets.loading import TargetLike, load_fpga_target, load_target
-from piq_hw.targets.schema import CpuTarget
+from piq_hw.targets.loading import TargetLike, load_fpga_target, load_target, with_psram
+from piq_hw.targets.schema import CpuTarget, McuTarget
 
 DEFAULT_WAVE_CYCLES = 5000
 
@@ -51,6 +53,8 @@ def simulate(
     context: int | None = None,
     cache: str = "float32",
     threads: int | None = None,
+    psram: int | None = None,
+    page_bytes: int | None = None,
     on_chip: bool | None = None,
     lanes: int | None = None,
     datapath: str | None = None,
@@ -65,11 +69,14 @@ def simulate(
 ) -> Simulation:
     """The cost of one token of `model`, or of one product of `shape` (rows, columns).
 
-    `threads` is for a CPU target, and `on_chip` and what follows it for an FPGA.
+    `threads` is for a CPU or a microcontroller, `psram` (in MB) and `page_bytes` for the latter,
+    and `on_chip` and what follows it for an FPGA.
     Weights are read from on-chip RAM if they fit there, unless `on_chip` says. With `rtl`, or a
     file for `waves`, every weight also goes through the generated Verilog.
     """
-    board = load_target(target)
+    board = with_psram(load_target(target), psram)
+    if page_bytes is not None and not isinstance(board, McuTarget):
+        raise InputError(f"{board.name} is no microcontroller. Leave --page-size out.")
     if cache not in CACHE_FORMATS:
         raise unknown_name("cache format", cache, CACHE_FORMATS)
     hardware: dict[str, Any] = {
@@ -94,12 +101,16 @@ def simulate(
     else:
         raise InputError("give either a model or a shape.")
 
-    if isinstance(board, CpuTarget):
+    if isinstance(board, CpuTarget | McuTarget):
         tensors = (
             [StoredTensor(bare_spec("matrix", shape), matrices[0].format)]
             if shape
             else source.stored()
         )
+        if isinstance(board, McuTarget):
+            tokenizer = source.tokenizer() if architecture else None
+            planner = shapes_planner(tensors, architecture, tokenizer, cache, page_bytes)
+            return Simulation(**vars(estimate_on_mcu(board, planner, tensors, context, threads)))
         return Simulation(
             **vars(estimate_on_cpu(board, tensors, architecture, context, cache, threads))
         )

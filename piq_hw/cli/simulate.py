@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from piq_hw.cli import _decoding, _design, _options
+from piq_hw.cli import _decoding, _design, _options, _paging
 from piq_hw.cli._output import plain, print_json, print_table, progress_bar, size
 
 if TYPE_CHECKING:
+    from piq_hw.cost.estimate import Paging
     from piq_hw.simulation import Simulation
 
 
@@ -21,7 +22,9 @@ if TYPE_CHECKING:
 @click.option("--head-format", metavar="FORMAT", help="[default: piq6, or a .piq file's own]")
 @click.option("--context", type=int, help="Tokens in the cache.  [default: 512, or what fits]")
 @_decoding.cache
-@click.option("--threads", type=int, help="On a CPU target.  [default: one a core]")
+@click.option("--threads", type=int, help="On a CPU or an ESP32-P4.  [default: one a core]")
+@_paging.psram
+@_paging.page_size
 @_design.on_chip
 @_design.sizes
 @click.option("--rtl", is_flag=True, help="Also stream every weight through the Verilog.")
@@ -49,6 +52,7 @@ def command(model: str | None, as_json: bool, **options: Any) -> None:
     Examples:
       piq-hw simulate HuggingFaceTB/SmolLM2-135M --target kv260 --rtl
       piq-hw simulate smol.piq --target rpi5 --context 2048 --cache int8
+      piq-hw simulate smol.piq --target esp32-p4 --psram 32 --context 128
       piq-hw simulate --shape 1536x576 --target arty-a7 -f ternary
     """
     if (model is None) == (options["shape"] is None):
@@ -85,7 +89,15 @@ def _print(result: "Simulation") -> None:
     )
     parts.append(("total", 0, read, total, result.tokens_per_second, result.bottleneck))
     print_table(
-        ("layer", ">count", ">bytes read", f">{counted}", ">ms", f">{unit}", "bottleneck"),
+        (
+            "layer",
+            ">count",
+            ">weights" if result.paging else ">bytes read",
+            f">{counted}",
+            ">ms",
+            f">{unit}",
+            "bottleneck",
+        ),
         (
             (
                 kind,
@@ -99,6 +111,9 @@ def _print(result: "Simulation") -> None:
             for kind, count, read, work, rate, limit in parts
         ),
     )
+    if result.paging:
+        _print_paging(result, result.paging, unit)
+        return
     padding = 1 - result.bytes / result.stream_bytes
     if result.engine_tokens_per_second is None:
         click.echo(
@@ -128,6 +143,29 @@ def _print(result: "Simulation") -> None:
             f"{result.rtl_cycles:,} cycles, {agreement} predicted; "
             f"a word taken on {result.busy_share:.1%} of them."
         )
+
+
+def _print_paging(result: "Simulation", paging: "Paging", unit: str) -> None:
+    click.echo()
+    print_table(
+        ("memory", ">used", ">of", "holds"),
+        ((m.name, size(m.needed), size(m.available), m.holds) for m in result.memories if m.needed),
+    )
+    at_context = f" at a context of {result.context:,}" if result.context else ""
+    fit = f"Does not fit: {plain(paging.shortfall)}" if paging.shortfall else f"Fits{at_context}."
+    share = result.seconds[result.bottleneck] * result.tokens_per_second
+    click.echo(
+        f"\n{fit}\n{paging.pinned_pages:,} of {paging.pages:,} pages of up to "
+        f"{paging.page_bytes:,} bytes are pinned. {result.bytes_read:,} bytes come from storage."
+    )
+    advice = "These would lift it:" if paging.lifts else "Only less work would lift it."
+    click.echo(f"The bottleneck is the {result.bottleneck}, at {share:.0%} of the time. {advice}")
+    for change, rate in paging.lifts.items():
+        click.echo(f"  {_rate(rate)} {unit} with {change}")
+    click.echo(
+        "Bytes are exact, and instructions are priced from the compiled kernels. "
+        "Times are estimates from the target's rates."
+    )
 
 
 def _rate(per_second: float) -> str:

@@ -31,6 +31,20 @@ class MemoryUse:
         return self.needed <= self.available
 
 
+@dataclass(frozen=True)
+class Paging:
+    """A microcontroller's plan."""
+
+    page_bytes: int
+    pages: int
+    pinned_pages: int
+    batch: int
+    lifts: dict[str, float]
+    """Tokens a second after each change that would help, and that leaves the logits alone."""
+    shortfall: str | None
+    """If the model does not fit, the smallest budget that would do."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Estimate:
     """A figure that the target's kind lacks is None."""
@@ -45,6 +59,9 @@ class Estimate:
     instructions: int | None = None
     macs: int
     bytes: int
+    bytes_read: int | None = None
+    """From a microcontroller's flash and card."""
+    paging: Paging | None = None
     stream_bytes: int
     """`bytes` with the padding."""
     bus_utilization: float
