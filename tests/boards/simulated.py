@@ -5,10 +5,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from piq_hw.toolchain.builds import cached_build
+from piq_hw.toolchain.cells import cell_models
 from piq_hw.toolchain.programs import find_program, run
 from tests.inference.models import CONFIGS, quantized, random_checkpoint
 
 MODELS = Path(__file__).parent / "models"
+SILENCE_NS = 1_500_000
+"""Longer than a board takes over a frame, or over a job of these tests."""
 
 
 def small_model(folder):
@@ -60,16 +63,31 @@ class SimulatedPort:
 
 
 @contextmanager
-def simulated(plan, files, simulator="verilator", silence_ns=400_000):
+def simulated(
+    plan,
+    files,
+    simulator="verilator",
+):
     """`files` are those of the project. The board starts from power-up."""
     memory = [] if plan.on_chip else ["flash.v" if plan.in_flash else "sdram.v"]
     sources = {name: (MODELS / name).read_text() for name in ("bench.v", "primitives.v", *memory)}
     sources |= {name: text for name, text in files.items() if name.endswith(".v")}
+    if plan.board.family == "ecp5":
+        sources |= {path.name: path.read_text() for path in cell_models("ecp5")}
     options = [f"-D{plan.board.name.upper().replace('-', '_')}", *["-DON_CHIP"] * plan.on_chip]
-    options += [f"-DBAUD={plan.baud}", f"-DSILENCE_NS={silence_ns}", *sources]
+    options += [f"-DBAUD={plan.baud}", f"-DSILENCE_NS={SILENCE_NS}", *sources]
     if simulator == "verilator":
         lenient = ["-Wno-fatal", "-Wno-lint", "-Wno-style", "--top-module", "bench"]
-        command = [find_program("verilator"), "--binary", *lenient, "-o", "../board", *options]
+        quick = ["-MAKEFLAGS", "OPT_FAST=-O1 OPT_GLOBAL=-O1 VM_PARALLEL_BUILDS=0"]
+        command = [
+            find_program("verilator"),
+            "--binary",
+            *quick,
+            *lenient,
+            "-o",
+            "../board",
+            *options,
+        ]
     else:
         command = [find_program("iverilog"), "-g2005", "-s", "bench", "-o", "board", *options]
 

@@ -82,7 +82,7 @@ def test_the_memory_gives_the_targets_rate(name, on_chip):
     rows = min(plan.weight_bytes, 100_000) * 8 // 3 // columns // 2
     rows -= rows % own.job(own.engine.format, 1, columns).panel_rows
     transfer = own.job(own.engine.format, rows, columns)
-    with simulated(plan, files, silence_ns=2_000_000) as port:
+    with simulated(plan, files) as port:
         board = Connection(port, plan)
         board.set_register(registers.COMMAND, registers.COMMAND.pack(clear_counters=1))
         board.run(LoadedJob.of(transfer, 0), np.zeros(columns, np.int8))
