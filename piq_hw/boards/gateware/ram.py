@@ -9,13 +9,14 @@ from amaranth.lib.wiring import In, Out
 from piq_hw.boards.gateware.buses import words
 from piq_hw.rtl.parts import delayed, register
 
-_READ_CYCLES = 3
+_FAR_FLUNG_BYTES = 128 * 1024
+"""A larger RAM spans the chip, and its words take a cycle more to cross it."""
 
 
 class Ram(wiring.Component):
     """Takes a request every cycle, unless a beat of its AXI4 write channels takes the one port.
 
-    It spreads over the chip, so it has registers on both sides. `style` is Yosys's `ram_style`.
+    It has registers on both sides. `style` is Yosys's `ram_style`.
     """
 
     def __init__(self, size: int, word_bytes: int, style: str) -> None:
@@ -55,6 +56,9 @@ class Ram(wiring.Component):
         tag = Signal.like(bus.tag)
         with m.If(bus.valid & bus.ready):
             m.d.comb += tag.eq(bus.tag)
-        m.d.comb += [bus.ready.eq(~written), bus.word.eq(register(m, "word", out.data))]
-        m.d.comb += bus.word_tag.eq(delayed(m, "tag", tag, _READ_CYCLES))
+        word, stages = out.data, 1 + (self._depth * self._bytes > _FAR_FLUNG_BYTES)
+        for stage in range(stages):
+            word = register(m, f"word_{stage}", word)
+        m.d.comb += [bus.ready.eq(~written), bus.word.eq(word)]
+        m.d.comb += bus.word_tag.eq(delayed(m, "tag", tag, 2 + stages))
         return m
