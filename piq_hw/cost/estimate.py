@@ -40,7 +40,7 @@ class Paging:
     pinned_pages: int
     batch: int
     lifts: dict[str, float]
-    """Tokens a second after each change that would help, and that leaves the logits alone."""
+    """Tokens a second after each change that would help. None changes the logits."""
     shortfall: str | None
     """If the model does not fit, the smallest budget that would do."""
 

@@ -19,6 +19,7 @@ from piq_hw.targets.loading import with_psram
 from piq_hw.targets.schema import McuTarget
 
 _PSRAM_PARTS_MIB = (16, 32)
+_SHORT_CONTEXT = 128
 _BLOCK_NAMES = {
     "bulk": "cache, logits and vectors",
     "resident": "tokenizer, norms and gains",
@@ -44,11 +45,14 @@ def estimate_on_mcu(
     placement = planner.place(target, context)
     parts, seconds = _parts(placement, planner, tensors, threads)
     layers, total = [part for part in parts if part.macs], sum(seconds.values())
+    changes = [(change, board, context) for change, board in _better_boards(target)]
+    changes += [(f"a context of {_SHORT_CONTEXT}", target, _SHORT_CONTEXT)] * (
+        context > _SHORT_CONTEXT
+    )
     lifts = {
-        change: 1
-        / sum(_parts(planner.place(board, context), planner, tensors, threads)[1].values())
-        for change, board in _better_boards(target)
-        if placement.bytes_read() and planner.fits(board, context)
+        change: 1 / sum(_parts(planner.place(board, tokens), planner, tensors, threads)[1].values())
+        for change, board, tokens in changes
+        if placement.bytes_read() and planner.fits(board, tokens)
     }
     pages = placement.image.pages
     return Estimate(
@@ -147,8 +151,8 @@ def _contents(placement: Placement, place: Place) -> str:
         blocks = [
             text for name, text in _BLOCK_NAMES.items() if placement.blocks[name].place == place
         ]
-        return "; ".join([*blocks, *[f"{pages:,} pinned pages"] * bool(pages)])
-    streamed = f", of which {pages:,} pages stream" * bool(pages)
+        return "; ".join([*blocks, *[f"{pages:,} pinned page{'s' * (pages > 1)}"] * bool(pages)])
+    streamed = f", of which {pages:,} page{'s stream' if pages > 1 else ' streams'}" * bool(pages)
     if place == "card":
         return f"the image{streamed}" * placement.needs_card
     if not placement.in_flash:
