@@ -18,6 +18,8 @@ _FUNCTIONS = {
 }
 _ATOMICS = (0, 1, 2, 3, 4, 8, 12, 16, 20, 24, 28)
 _ECALL, _EBREAK = 0x00000073, 0x00100073
+_TRAP = 0
+"""Illegal everywhere, and so what compilers write where a program must stop."""
 _RA, _SP = 1, 2
 
 
@@ -143,7 +145,7 @@ def _is_float(top: int, second: int, function: int) -> bool:
 def _is_compressed(bits: int) -> bool:
     quadrant, function, wide = bits & 3, bits >> 13, bits >> 12 & 1
     if quadrant == 0:
-        return function in (2, 3, 6, 7) or (function == 0 and bits >> 5 != 0)
+        return function in (2, 3, 6, 7) or (function == 0 and bits >> 5 != 0) or bits == _TRAP
     if quadrant == 1:
         return function != 4 or not wide or bits >> 10 & 3 == 2
     return function in (2, 3, 4, 6, 7) or (function == 0 and not wide)

@@ -15,7 +15,7 @@ from piq_hw.runtime.rv32.program import Program
 
 
 class Rv32Product:
-    """It lies whole in PSRAM if it fits and has no `page_bytes`. Else the planner places it."""
+    """It lies in PSRAM if it fits, as one page unless `page_bytes` are given. Else it streams."""
 
     counts = Counts()
     """Of the latest product."""
@@ -25,8 +25,8 @@ class Rv32Product:
     ) -> None:
         has_gain, target = matrix.transform.gain is not None, emulated_target()
         entries = [Entry(matrix.shape, matrix.format, lambda: matrix, has_gain)]
-        whole = ImagePlan(entries)
-        if page_bytes is None and whole.size <= target.psram.bytes:
+        whole = ImagePlan(entries, page_bytes=page_bytes)
+        if whole.size <= target.psram.bytes:
             self._boot = partial(_boot_whole, whole, written(whole), program=program)
         else:
             placement = Planner(Contents(entries), None, page_bytes=page_bytes).require(target, 0)
