@@ -31,6 +31,9 @@ _HOMES = {
     "quantize_model": "conversion",
     "list_formats": "formats.catalogue",
     "quantize": "quantizers.nearest",
+    "product_quantizer": "product_optimal.designs",
+    "list_studies": "studies._running",
+    "run_study": "studies._running",
 }
 
 __all__ = list(_HOMES)

@@ -96,6 +96,18 @@ def _uniform(bits: int, default_k: int) -> Format:
 _NF3 = (-127, -61, -28, 0, 20, 43, 71, 127)
 _NF4 = (-127, -88, -67, -50, -36, -23, -12, 0, 10, 20, 31, 43, 56, 71, 92, 127)
 
+
+def _mirrored(*positive: int) -> tuple[int, ...]:
+    return (*(-level for level in reversed(positive)), *positive)
+
+
+# A test derives these from `product_optimal`: Lloyd-Max, and the product quantizer at this rho.
+PRODUCT_RHO = 0.9
+_LLOYD3 = _mirrored(14, 45, 79, 127)
+_LLOYD4 = _mirrored(6, 18, 31, 44, 58, 75, 96, 127)
+_PRODUCT3 = _mirrored(20, 54, 86, 127)
+_PRODUCT4 = _mirrored(10, 26, 40, 53, 67, 82, 100, 127)
+
 FORMATS = {
     entry.name: entry
     for entry in (
@@ -109,6 +121,10 @@ FORMATS = {
         Format("pi-ternary", -1, 1, 1, 2, method="plain"),
         Format("nf3", -4, 3, 1, 3, codebook=_NF3),
         Format("nf4", -8, 7, 1, 4, default_k=8, codebook=_NF4),
+        Format("lloyd3", -4, 3, 1, 3, codebook=_LLOYD3),
+        Format("lloyd4", -8, 7, 1, 4, default_k=8, codebook=_LLOYD4),
+        Format("product3", -4, 3, 1, 3, codebook=_PRODUCT3),
+        Format("product4", -8, 7, 1, 4, default_k=8, codebook=_PRODUCT4),
     )
 }
 

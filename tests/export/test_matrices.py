@@ -24,6 +24,7 @@ TYPES = {
     "piq8": ("Q8_0", "Q8_0"),
     "nf3": ("Q8_0", "Q8_0"),
     "nf4": ("Q8_0", "Q8_0"),
+    **dict.fromkeys(("lloyd3", "lloyd4", "product3", "product4"), ("Q8_0", "Q8_0")),
 }
 
 

@@ -1,0 +1,90 @@
+"""Finding studies by name, and writing their files."""
+
+import csv
+import os
+import pkgutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
+
+from piq_hw.errors import InputError, ToolError, unknown_name
+from piq_hw.files import filling
+from piq_hw.studies._study import Result, Row, Settings
+
+_FIGURE_INCHES = (11, 4.5)
+
+
+@dataclass(frozen=True)
+class Study:
+    name: str
+    seed: int
+    caption: str
+    rows: list[Row]
+    files: list[Path]
+
+
+def list_studies() -> dict[str, str]:
+    """Each name, with what the study shows."""
+    return {name: (_module(name).__doc__ or "").partition("\n")[0] for name in _names()}
+
+
+def run_study(
+    name: str,
+    output: str | os.PathLike[str] | None = None,
+    *,
+    seed: int = 0,
+    model: str | None = None,
+    text: str | os.PathLike[str] | None = None,
+    calibrate: str | os.PathLike[str] | None = None,
+    progress: Callable[[str, int, int], None] = lambda label, done, total: None,
+) -> Study:
+    """Run a study. With the folder `output`, also write `NAME.csv` and `NAME.png` there."""
+    known = name.lower().replace("_", "-")
+    if known not in _names():
+        raise unknown_name("study", name, _names())
+    if seed < 0:
+        raise InputError(f"seed is {seed}. Give 0 or more.")
+    texts = [None if path is None else Path(path) for path in (text, calibrate)]
+    for path in texts:
+        if path and not path.is_file():
+            raise InputError(f"{path} is not a file. Name a UTF-8 text.")
+    settings = Settings(seed, model, texts[0], texts[1], progress)
+    if output is None:
+        result = _module(known).run(settings)
+        return Study(known, seed, result.caption, list(result.rows), [])
+    if not find_spec("matplotlib"):
+        raise ToolError("plots need matplotlib. Run `pip install 'piq-hw[plots]'`, or drop -o.")
+    table, plot = f"{known}.csv", f"{known}.png"
+    with filling(Path(output)) as scratch:
+        result = _module(known).run(settings)
+        _write_table(result, scratch / table)
+        _write_plot(result, scratch / plot)
+    files = [Path(output, table), Path(output, plot)]
+    return Study(known, seed, result.caption, list(result.rows), files)
+
+
+def _names() -> list[str]:
+    found = pkgutil.iter_modules([str(Path(__file__).parent)])
+    return [module.name.replace("_", "-") for module in found if not module.name.startswith("_")]
+
+
+def _module(name: str) -> ModuleType:
+    return import_module(f"piq_hw.studies.{name.replace('-', '_')}")
+
+
+def _write_table(result: Result, path: Path) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, list(result.rows[0]))
+        writer.writeheader()
+        writer.writerows(result.rows)
+
+
+def _write_plot(result: Result, path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(_FIGURE_INCHES, layout="constrained")
+    result.draw(figure)
+    figure.savefig(path, dpi=120)
