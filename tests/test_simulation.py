@@ -50,7 +50,7 @@ def test_a_token_counts_scales_and_the_head(smol):
     blocks = 30 * (4608 * (576 * 3 // 8 + 3 * 2) + 576 * (1536 * 3 // 8 + 6 * 2))
     assert result.macs == 134_479_872
     assert result.bytes == result.stream_bytes == blocks + 49152 * (576 * 6 // 8 + 3 * 2)
-    assert result.bus_utilization == result.bytes / (64 * result.cycles) >= 0.95
+    assert result.bus_utilization == result.bytes / (64 * result.cycles) >= 0.97
     assert result.cycles == sum(layer.cycles for layer in result.layers)
     assert result.fits and result.context == 512
 
@@ -167,4 +167,4 @@ def test_a_missing_compiler_says_what_to_install(monkeypatch, tmp_path):
 def test_a_real_checkpoint_through_the_verilog(model, macs):
     result = simulate(model, target="kv260", rtl=True)
     assert (result.macs, result.mismatches, result.rtl_cycles) == (macs, 0, result.cycles)
-    assert result.bus_utilization >= 0.95 and result.bytes > 0.98 * result.stream_bytes
+    assert result.busy_share >= 0.97 and result.bytes > 0.98 * result.stream_bytes

@@ -22,8 +22,8 @@ from piq_hw.hardware.design import (
 from piq_hw.targets.loading import TargetLike, load_fpga_target
 from piq_hw.targets.schema import FpgaTarget, Memory
 
-_LANES_PER_SCALER = 192
-"""Keeps up with short last blocks: a row of 576 has three scales."""
+_LANES_PER_SCALER = 160
+"""A row of 576 has three scales and needs one for 192. Some slack shortens each job's end."""
 _MAX_PERIOD_BEATS = 1 << 12
 
 
