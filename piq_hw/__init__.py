@@ -5,6 +5,7 @@ from typing import Any
 
 # Names load on first use, so that a command pays only for the libraries it needs.
 _HOMES = {
+    "boot": "firmware.booting",
     "choose_accelerator": "hardware.boards",
     "choose_design": "hardware.boards",
     "bring_up": "boards.bring_up",

@@ -14,6 +14,7 @@ from piq_hw.cost.cpu import estimate_on_cpu
 from piq_hw.cost.estimate import Estimate
 from piq_hw.cost.fpga import estimate_on_fpga
 from piq_hw.cost.mcu import estimate_on_mcu
+from piq_hw.cost.standalone import estimate_standalone
 from piq_hw.errors import InputError, unknown_name
 from piq_hw.families.registry import bare_spec
 from piq_hw.files import replacing
@@ -27,6 +28,7 @@ from piq_hw.loading import Model
 from piq_hw.models import open_model
 from piq_hw.piqfile.layout import StoredTensor
 from piq_hw.simulators.cases import random_weights
+from piq_hw.soc.choice import choose_system
 from piq_hw.targets.loading import TargetLike, load_fpga_target, load_target, with_psram
 from piq_hw.targets.schema import CpuTarget, McuTarget
 
@@ -37,6 +39,8 @@ DEFAULT_WAVE_CYCLES = 5000
 class Simulation(Estimate):
     """The last three are None unless the Verilog was run."""
 
+    core_cycles: int | None = None
+    """The soft core's, between the accelerator's, in the standalone system."""
     rtl_cycles: int | None = None
     mismatches: int | None = None
     busy_share: float | None = None
@@ -55,6 +59,7 @@ def simulate(
     threads: int | None = None,
     psram: int | None = None,
     page_bytes: int | None = None,
+    standalone: bool = False,
     on_chip: bool | None = None,
     lanes: int | None = None,
     datapath: str | None = None,
@@ -72,7 +77,8 @@ def simulate(
     `threads` is for a CPU or a microcontroller, `psram` (in MB) and `page_bytes` for the latter,
     and `on_chip` and what follows it for an FPGA.
     Weights are read from on-chip RAM if they fit there, unless `on_chip` says. With `rtl`, or a
-    file for `waves`, every weight also goes through the generated Verilog.
+    file for `waves`, every weight also goes through the generated Verilog. `standalone` is the
+    system of `write_firmware`, in which a soft core takes the host's place.
     """
     board = with_psram(load_target(target), psram)
     if page_bytes is not None and not isinstance(board, McuTarget):
@@ -101,6 +107,18 @@ def simulate(
     else:
         raise InputError("give either a model or a shape.")
 
+    if standalone:
+        fixed = (lanes, datapath, tile, scalers, max_columns, threads, waves)
+        if rtl or cache != "float32" or any(given is not None for given in fixed):
+            raise InputError(
+                "the standalone system has its own sizes and a float32 cache, and `piq-hw boot` "
+                "runs its Verilog. Leave those options out."
+            )
+        if architecture is None:
+            raise InputError("the standalone system runs whole models. Give one.")
+        placement = choose_system(board, matrices, on_chip)[1]
+        estimate = estimate_standalone(placement, architecture, source.stored(), context)
+        return Simulation(**vars(estimate), core_cycles=sum(p.cycles for p in estimate.host_work))
     if isinstance(board, CpuTarget | McuTarget):
         tensors = (
             [StoredTensor(bare_spec("matrix", shape), matrices[0].format)]

@@ -119,6 +119,11 @@ typedef bool piq_multiply_hook(void *user, uint32_t tensor, uint32_t rows, uint3
 typedef struct {
     piq_multiply_hook *multiply;
     void *user;
+    /* Optional, beside `multiply`: takes `x` through the gains, unless NULL, and the Hadamard
+     * transform, and rounds it. Gives the step. `activations` is aligned to 4 and has room for
+     * whole words. Any of the session's threads may call it. */
+    float (*round)(void *user, const float *x, const float *gains, bool hadamard, uint32_t columns,
+                   int8_t *activations);
 } piq_accelerator;
 
 typedef enum { PIQ_CACHE_FLOAT32, PIQ_CACHE_INT8 } piq_cache;

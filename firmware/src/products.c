@@ -18,6 +18,14 @@ void piq_round_input(piq_session *session, uint32_t vector, const float *x, cons
                            header->norm_epsilon, header->centred_norms);
         x = scratch;
     }
+    const size_t start = (size_t)vector * rounded->stride;
+    const piq_accelerator *accelerator = &session->options.accelerator;
+    if (accelerator->multiply && accelerator->round) {
+        rounded->steps[vector] =
+            accelerator->round(accelerator->user, x, piq_line(model, matrix->gain),
+                               matrix->hadamard, n, rounded->codes + start);
+        return;
+    }
     if (matrix->gain) {
         kernels->times(scratch, x, piq_line(model, matrix->gain), n);
         x = scratch;
@@ -26,7 +34,6 @@ void piq_round_input(piq_session *session, uint32_t vector, const float *x, cons
         if (x != scratch) x = piq_copy(scratch, x, n * sizeof *x);
         kernels->hadamard(scratch, n);
     }
-    const size_t start = (size_t)vector * rounded->stride;
     rounded->steps[vector] =
         kernels->round(rounded->codes + start, rounded->block_sums + start / PIQ_BLOCK, x, n);
 }

@@ -11,7 +11,10 @@ from piq_hw.cli._output import plain, print_json, progress_bar, size
 @click.command("firmware")
 @click.argument("file", metavar="FILE.piq", type=click.Path(path_type=Path))
 @click.option(
-    "--target", metavar="TARGET", required=True, help="esp32-p4, rpi5, m4-pro, wasm or a TOML file."
+    "--target",
+    metavar="TARGET",
+    required=True,
+    help="esp32-p4, ulx3s, rpi5, m4-pro, wasm or a TOML file.",
 )
 @click.option("-o", "--output", metavar="DIR", required=True, type=click.Path(path_type=Path))
 @click.option(

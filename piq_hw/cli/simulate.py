@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 @click.option("--threads", type=int, help="On a CPU or an ESP32-P4.  [default: one a core]")
 @_paging.psram
 @_paging.page_size
+@click.option("--standalone", is_flag=True, help="On ulx3s, with a soft core for the host.")
 @_design.on_chip
 @_design.sizes
 @click.option("--rtl", is_flag=True, help="Also stream every weight through the Verilog.")
@@ -87,6 +88,7 @@ def _print(result: "Simulation") -> None:
     counted, total = (
         ("instructions", result.instructions) if result.instructions else ("cycles", result.cycles)
     )
+    total += result.core_cycles or 0
     parts.append(("total", 0, read, total, result.tokens_per_second, result.bottleneck))
     print_table(
         (
@@ -115,7 +117,12 @@ def _print(result: "Simulation") -> None:
         _print_paging(result, result.paging, unit)
         return
     padding = 1 - result.bytes / result.stream_bytes
-    if result.engine_tokens_per_second is None:
+    if result.core_cycles:
+        click.echo(
+            f"\n{result.macs:,} MACs. The soft core takes {result.core_cycles / total:.1%} of the "
+            "cycles, which are estimated from its profile in simulation."
+        )
+    elif result.engine_tokens_per_second is None:
         click.echo(
             f"\n{result.macs:,} MACs. The weights use {result.bus_utilization:.1%} of the memory's "
             f"rate; {padding:.1%} of what is read of them is padding.\nInstructions are counted "

@@ -13,11 +13,13 @@ from piq_hw.firmware import esp32p4
 from piq_hw.firmware.image import IMAGE_NAME, plan_device_image, required_tokenizer, write_image
 from piq_hw.firmware.ports import TEMPLATES, write_page, write_posix
 from piq_hw.firmware.self_test import make_self_test
+from piq_hw.firmware.standalone import write_standalone
 from piq_hw.inference.cache import CACHE_FORMATS
 from piq_hw.inference.devices import file_planner
 from piq_hw.loading import Model
 from piq_hw.piqfile.reader import PiqFile
-from piq_hw.targets.loading import TargetLike, list_targets, load_target, with_psram
+from piq_hw.soc.choice import require_standalone
+from piq_hw.targets.loading import TargetLike, load_target, with_psram
 from piq_hw.targets.schema import CpuTarget, FpgaTarget, McuTarget
 
 _Progress = Callable[[str, int, int], None]
@@ -42,18 +44,14 @@ def write_firmware(
     page_bytes: int | None = None,
     progress: _Progress = lambda *_: None,
 ) -> Firmware:
-    """A CMake project, an ESP-IDF project, or a web page for WebAssembly's kernels.
+    """A CMake project, an ESP-IDF project, a ULX3S's whole system, or a web page.
 
     The context defaults to 512, or the most that fits. `cache`, `psram` (in MB) and `page_bytes`
     are for a microcontroller. The folder is written whole or not at all.
     """
     board, destination = with_psram(load_target(target), psram), Path(folder)
     if isinstance(board, FpgaTarget):
-        names = ", ".join(other.name for kind in ("cpu", "mcu") for other in list_targets(kind))
-        raise InputError(
-            f"{board.name} is an FPGA target: `piq-hw verilog` writes its engine. "
-            f"For firmware, choose from {names}."
-        )
+        require_standalone(board)
     if cache not in CACHE_FORMATS:
         raise unknown_name("cache format", cache, CACHE_FORMATS)
     if not isinstance(board, McuTarget) and (cache != "float32" or page_bytes is not None):
@@ -64,6 +62,8 @@ def write_firmware(
     with filling(destination) as scratch:
         if isinstance(board, McuTarget):
             context = _write_for_mcu(scratch, file, board, context, cache, page_bytes, progress)
+        elif isinstance(board, FpgaTarget):
+            context = write_standalone(scratch, file, board, context, progress)
         else:
             context = _write_for_cpu(scratch, file, board, context, progress)
         size = (scratch / IMAGE_NAME).stat().st_size

@@ -132,7 +132,8 @@ int main(int argc, char **argv) {
         .cache = (piq_cache)option("cache"),
         .kernels = text_option("kernels"),
         .threads = option("threads") ? piq_posix_threads(option("threads")) : (piq_threads){0},
-        .accelerator = option("accelerator") ? mock_accelerator(&engine) : (piq_accelerator){0},
+        .accelerator = option("accelerator") ? mock_accelerator(&engine, option("rounds"))
+                                             : (piq_accelerator){0},
     };
     options.threads.least_weights = option("least_weights");
     if (option("bulk")) {
@@ -148,5 +149,6 @@ int main(int argc, char **argv) {
     if (text_option("prompt")) generate(session);
     else feed(session, model.vocabulary);
     assert(!option("accelerator") || engine.calls);
+    assert(!option("rounds") || engine.roundings);
     return 0;
 }

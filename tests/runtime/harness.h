@@ -17,7 +17,7 @@ typedef enum { READ_ERROR, SHORT_READ, FLIPPED_BIT } mock_fault;
 typedef struct {
     const uint8_t *image;
     size_t image_bytes;
-    unsigned long calls, fails_at;
+    unsigned long calls, fails_at, roundings;
     mock_fault fault;
     bool logs;
     /* The read that has begun: */
@@ -27,7 +27,7 @@ typedef struct {
 } mock;
 
 piq_pager mock_pager(mock *self, size_t buffer_bytes);
-piq_accelerator mock_accelerator(mock *self);
+piq_accelerator mock_accelerator(mock *self, bool rounds);
 
 uint32_t plain_crc32(const void *data, size_t bytes);
 

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "../../firmware/src/kernels/kernels.h"
 #include "harness.h"
 
 /* Until the wait, the buffer holds rubbish, as it may during a transfer. */
@@ -98,4 +99,21 @@ static bool multiply(void *user, uint32_t tensor, uint32_t rows, uint32_t column
     return ++self->calls != self->fails_at;
 }
 
-piq_accelerator mock_accelerator(mock *self) { return (piq_accelerator){multiply, self}; }
+static float round_input(void *user, const float *x, const float *gains, bool hadamard,
+                         uint32_t columns, int8_t *activations) {
+    static float vector[PIQ_MAX_COLUMNS];
+    static int8_t codes[PIQ_MAX_COLUMNS];
+    static int32_t sums[PIQ_MAX_COLUMNS / PIQ_BLOCK];
+    const piq_kernel_set *kernels = piq_find_kernels("scalar");
+    ((mock *)user)->roundings++;
+    for (uint32_t i = 0; i < columns; i++) vector[i] = gains ? x[i] * gains[i] : x[i];
+    if (hadamard) kernels->hadamard(vector, columns);
+    const float step = kernels->round(codes, sums, vector, columns);
+    assert((uintptr_t)activations % 4 == 0);
+    memcpy(activations, codes, piq_round_up(columns, 4));
+    return step;
+}
+
+piq_accelerator mock_accelerator(mock *self, bool rounds) {
+    return (piq_accelerator){multiply, self, rounds ? round_input : NULL};
+}

@@ -46,6 +46,7 @@ def test_every_way_to_run_gives_the_references_logits(tmp_path, family, cache):
     expected = reference_logits(prepare(tmp_path, CONFIGS[family]), cache)
     ways = [{"kernels": name} for name in NativeMachine().kernels()]
     ways += [{"threads": 3, "batch": 7}, PAGED | {"threads": 2}, {"accelerator": 1}]
+    ways += [{"accelerator": 1, "rounds": 1}]
     common = {"context": len(TOKENS), "cache": CACHES.index(cache)}
     for way in ways:
         for edge in ({"guard_the_start": 1}, {}):

@@ -1,0 +1,1 @@
+"""A board that needs no host: its gateware, its program and its simulation."""
