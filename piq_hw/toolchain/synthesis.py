@@ -59,7 +59,7 @@ FAMILIES = {
             r"MULT18X18D": ("dsps", 1),
             r"DP16KD|PDPW16KD": ("block_rams", 1),
             r"PFUMX|L6MUX21": _FREE,
-            r"EHXPLLL|ODDRX1F|[IO]FS1P3DX|TRELLIS_IO": _FREE,
+            r"EHXPLLL|ODDRX1F|[IO]FS1P3DX|TRELLIS_IO|\$_TBUF_": _FREE,
         },
     ),
     "ice40": _Family(
