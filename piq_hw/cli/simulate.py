@@ -142,7 +142,17 @@ def _print(result: "Simulation") -> None:
         if m.needed
     )
     at_context = f" at a context of {result.context:,}" if result.context else ""
-    click.echo(f"{'Fits' if result.fits else 'Does not fit'}{at_context}: {memories}.")
+    verdict = "Fits" if result.fits else "Does not fit"
+    if result.problem and all(memory.fits for memory in result.memories):
+        verdict = "The memory suffices"
+    click.echo(f"{verdict}{at_context}: {memories}.")
+    if result.luts is not None:
+        click.echo(
+            f"Area, predicted: {result.luts:,} LUTs, {result.flip_flops:,} flip-flops, "
+            f"{result.dsps:,} DSPs and {result.block_rams:,g} block RAMs."
+        )
+    if result.problem:
+        click.echo("Does not fit the part: " + " ".join(map(plain, result.problem.splitlines())))
     if result.rtl_cycles is not None:
         agreement = "exactly as" if result.rtl_cycles == result.cycles else "NOT as"
         click.echo(

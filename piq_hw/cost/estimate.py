@@ -71,7 +71,14 @@ class Estimate:
     bottleneck: str
     seconds: dict[str, float]
     """A token's time, by what it waits for."""
+    luts: int | None = None
+    """Predicted, like the next three, for all that `synth --target` counts."""
+    flip_flops: int | None = None
+    dsps: int | None = None
+    block_rams: float | None = None
     fits: bool
+    problem: str | None = None
+    """Which resource of an FPGA runs out, and the nearest choice that fits."""
     memories: list[MemoryUse]
     layers: list[Part]
     host_work: list[Part]

@@ -7,6 +7,7 @@ from piq_hw.cost.accelerator import transfer_cycles
 from piq_hw.cost.context import choose_context
 from piq_hw.cost.estimate import Estimate, MemoryUse, Part, Seconds
 from piq_hw.cost.host import attention_work, cache_bytes, pointwise_work, product_work
+from piq_hw.cost.part import part_problem, target_area
 from piq_hw.families.architecture import Architecture
 from piq_hw.fpga.choice import Placement
 from piq_hw.hardware.accelerator import FLOAT_BYTES, Transfer
@@ -48,6 +49,8 @@ def estimate_on_fpga(
             seconds.add(own)
 
     memories = memories_at(context)
+    longest = max(matrix.columns for matrix in placement.matrices)
+    problem = part_problem(accelerator, target, placement.on_chip, columns=longest)
     cycles, payload = sum(p.cycles for p in layers), sum(p.bytes for p in layers)
     total = seconds.part("total", len(jobs), sum(p.macs for p in layers), payload, cycles)
     return Estimate(
@@ -65,7 +68,9 @@ def estimate_on_fpga(
         engine_tokens_per_second=target.fpga.clock_mhz * 1e6 / cycles,
         bottleneck=total.bottleneck,
         seconds=dict(seconds),
-        fits=all(memory.fits for memory in memories),
+        **vars(target_area(accelerator, target, placement.on_chip)),
+        fits=problem is None and all(memory.fits for memory in memories),
+        problem=problem,
         memories=memories,
         layers=layers,
         host_work=host_work,

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from piq_hw.boards import project
 from piq_hw.boards.catalogue import Board
 from piq_hw.boards.plan import board_of, plan_board
+from piq_hw.cost.area import Resources
+from piq_hw.cost.part import ACCURACY, part_problem
 from piq_hw.errors import InputError
 from piq_hw.hardware import accelerator
 from piq_hw.hardware.accelerator import Accelerator
@@ -19,7 +21,7 @@ from piq_hw.toolchain.harness import route_alone
 from piq_hw.toolchain.routing import PARTS, Part, Routing, chip_area, part_of
 from piq_hw.toolchain.synthesis import Area, synthesize
 
-_RESOURCES = {"luts": "LUTs", "dsps": "DSPs", "block_rams": "block RAMs"}
+_RESOURCES = ("luts", "dsps", "block_rams")
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,9 @@ def _on_target(
     family, mhz = target.fpga.family, target.fpga.clock_mhz
     part = None if seed is None else part_of(family)
     plan = plan_board(own, target, on_chip=on_chip) if isinstance(board_of(target), Board) else None
+    # What is clearly too large is not worth the minutes of its synthesis.
+    if dsp and (problem := part_problem(own, target, on_chip, margin=-ACCURACY)):
+        raise InputError(problem)
     if plan:
         verilog = "".join(project.board_verilog(plan).values())
         area = chip_area(verilog, project.TOP, PARTS[family], dsp=dsp)
@@ -93,12 +98,9 @@ def _on_target(
 
     available = {name: n for name in _RESOURCES if (n := getattr(target.fpga, name)) is not None}
     result = replace(_counted(area, own, counted, family), available=available, clock_mhz=mhz)
-    for name, limit in available.items():
-        if (used := getattr(area, name)) > limit:
-            problem = (
-                f"the design needs {used:,g} {_RESOURCES[name]}, and {target.name} has {limit:,}."
-            )
-            return replace(result, fits=False, problem=f"{problem} Choose fewer --lanes.")
+    used = Resources(area.luts, area.flip_flops, area.dsps, area.block_rams)
+    if problem := part_problem(own, target, on_chip, counted=used):
+        return replace(result, fits=False, problem=problem)
     if part is None or seed is None:
         return result
     if plan:

@@ -15,6 +15,7 @@ from piq_hw.boards import project as boards
 from piq_hw.boards.catalogue import Board, VivadoBoard
 from piq_hw.boards.plan import board_of, plan_board
 from piq_hw.cost.cycles import WordSupply, job_cycles
+from piq_hw.cost.part import part_problem
 from piq_hw.errors import InputError
 from piq_hw.files import shipped, write_folder
 from piq_hw.hardware.accelerator import TOP as ACCELERATOR
@@ -77,6 +78,8 @@ def write_verilog(
     if fpga and family and family != fpga.fpga.family:
         raise InputError(f"{fpga.name} is {fpga.fpga.family}, not {family}. Leave out --family.")
     own, board = accelerator_for(design, fpga, on_chip), fpga and board_of(fpga)
+    if fpga and (problem := part_problem(own, fpga, on_chip)):
+        raise InputError(problem)
     top = command = None
     if fpga and isinstance(board, Board):
         plan = plan_board(own, fpga, on_chip=on_chip)
