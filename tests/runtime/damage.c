@@ -14,6 +14,7 @@ enum {
     AT_START = 8,
     SAMPLED = 16,
     EMPTY = 32,
+    RV32 = 64,
     MOST_ARENA = 1 << 24
 };
 
@@ -44,7 +45,8 @@ static piq_status open_and_generate(const uint8_t *image, size_t bytes, uint8_t 
     const piq_options options = {.context = 12,
                                  .batch = 5,
                                  .cache = choices & INT8 ? PIQ_CACHE_INT8 : PIQ_CACHE_FLOAT32,
-                                 .kernels = choices & SCALAR ? "scalar" : NULL};
+                                 .kernels = choices & SCALAR ? (choices & RV32 ? "rv32" : "scalar")
+                                                             : NULL};
     uint8_t sum = 0;
     const piq_request request = {"ab é a",
                                  choices & EMPTY ? 0 : 7,

@@ -37,7 +37,7 @@ def random_damage(folder, count):
         return place, values[random.integers(len(values))] % (1 << 32)
 
     return [
-        encoded(random.integers(64), [edit() for _ in range(random.integers(1, EDITS + 1))])
+        encoded(random.integers(128), [edit() for _ in range(random.integers(1, EDITS + 1))])
         for _ in range(count)
     ]
 

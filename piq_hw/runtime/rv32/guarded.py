@@ -1,6 +1,6 @@
 """A copy of a program's code in which misaligned accesses fault.
 
-Unicorn lets them pass, and a hook on each access makes it thirty times slower. So each load and
+Unicorn lets them pass, and a hook on each access makes it twenty times slower. So each load and
 store gets a probe in front: its address's low bits, shifted to the top, less one. That is the last
 byte of the address space, which is mapped, or else a byte that is not. Probes use `gp`, which the
 ABI keeps from compiled code.

@@ -40,12 +40,12 @@ def test_scales_of_every_exponent_and_sign(backend):
 @pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize("scale", [2.0**-2, 2.0**6, 2.0**15])
 def test_a_long_sum_just_beside_a_tie_is_rounded_once(backend, scale):
-    """Rounding first to fewer than all its bits would lose the last column, and make a tie."""
+    """Two blocks differ in their scales' last bit, which alone decides it."""
     codes, scales = np.zeros((3, MAX_COLUMNS), np.int8), np.full((3, MAX_COLUMNS // 256), scale)
-    x = np.full(MAX_COLUMNS, 64.0)
-    codes[:, :16384] = 64
-    x[-258:], codes[:, -257], codes[:, -1] = 1, 4, (1, 0, -1)
-    x[-258], scales[:, -1] = 127, scale / 4096
+    x = np.ones(MAX_COLUMNS)
+    x[:16384], x[16384], codes[:, :16384], codes[:, 16385] = 64, 127, 64, 4
+    codes[:, -1], codes[:, -257] = (1, 0, -1), (-1, 0, 1)
+    scales[:, -2:] = scale / 4096, scale / 4096 * (1 + 2**-10)
     tensor = QuantizedTensor("piq8", codes, scales)
     assert list(tensor.matvec(x, "reference") / scale) == [2**26 + 8, 2**26, 2**26]
     assert_same_bits(tensor, x, backend)
