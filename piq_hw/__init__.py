@@ -24,6 +24,8 @@ _HOMES = {
     "Model": "loading",
     "export_model": "export.writer",
     "evaluate": "evaluation.report",
+    "score_tasks": "tasks.running",
+    "HarnessModel": "tasks.harness",
     "train": "training.method",
     "FakeQuantize": "training.estimator",
     "inspect": "inspection",

@@ -177,6 +177,9 @@ uint32_t piq_position(const piq_session *session);
 /* Forgets all tokens. */
 void piq_reset(piq_session *session);
 
+/* Keeps only the first `position` tokens, so that another ending can follow them. */
+piq_status piq_rewind(piq_session *session, uint32_t position);
+
 /* y = matrix number `tensor` of the image, times x. */
 piq_status piq_multiply(piq_session *session, uint32_t tensor, const float *x, float *y);
 

@@ -158,6 +158,13 @@ uint32_t piq_position(const piq_session *session) { return session->position; }
 
 void piq_reset(piq_session *session) { session->position = session->generation.steps = 0; }
 
+piq_status piq_rewind(piq_session *session, uint32_t position) {
+    if (!session || position > session->position) return PIQ_ERROR_ARGUMENT;
+    piq_reset(session);
+    session->position = position;
+    return PIQ_OK;
+}
+
 void piq_share(const piq_session *session, piq_task *task, void *job, uint32_t tasks) {
     const piq_threads *threads = &session->options.threads;
     if (threads->count > 1 && tasks > 1)

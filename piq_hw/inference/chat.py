@@ -67,6 +67,13 @@ def chat_tokens(
     return codec.encode(rendered, special=True)[len(codec.prefix) :]
 
 
+def chat_text(file: PiqFile, messages: Sequence[Message]) -> str:
+    """Up to where the assistant answers, with control tokens by name."""
+    settings = _read_settings(file)
+    tokenizer = json.loads(file.file(TOKENIZER).decode("utf-8-sig"))
+    return _render(_template(file, settings), _token_names(file, settings, tokenizer), messages)
+
+
 def _read_settings(file: PiqFile) -> _Settings:
     if TOKENIZER_CONFIG not in file.file_sizes:
         return _Settings()

@@ -149,3 +149,7 @@ class CompiledDecoder:
 
     def reset(self) -> None:
         self._machine.call("reset")
+
+    def rewind(self, position: int) -> None:
+        """Keep only the first `position` tokens."""
+        self._machine.call("rewind", count=position)

@@ -87,6 +87,7 @@ OPERATIONS = (
     "multiply",
     "sample",
     "read",
+    "rewind",
 )
 REQUEST = np.dtype(
     [

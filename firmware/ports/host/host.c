@@ -73,6 +73,7 @@ piq_status piq_host_call(piq_host_request *request) {
         return piq_feed(session, at(request->input), (size_t)request->count, at(request->output),
                         (size_t)request->outputs);
     case PIQ_OPERATION_RESET: piq_reset(session); return PIQ_OK;
+    case PIQ_OPERATION_REWIND: return piq_rewind(session, (uint32_t)request->count);
     case PIQ_OPERATION_MULTIPLY:
         /* Benchmarks repeat it here, so that they time no Python. */
         for (uint64_t i = 0; i < request->count; i++)

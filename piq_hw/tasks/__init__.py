@@ -1,0 +1,1 @@
+"""Task accuracy through `lm-eval`. Only `harness` and `running` need it."""
