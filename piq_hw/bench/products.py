@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 
 from piq_hw.bench._bandwidth import READ_BYTES, Reader
-from piq_hw.bench._ggml import GgmlProduct
 from piq_hw.bench._measure import Figure, Settings, best_times
 from piq_hw.errors import ToolError
 from piq_hw.formats.chunks import core_count
@@ -15,6 +14,7 @@ from piq_hw.quantizers.nearest import quantize
 from piq_hw.runtime.names import DEFAULT_BACKEND
 from piq_hw.runtime.session import Product
 from piq_hw.tensor import QuantizedTensor
+from piq_hw.toolchain.ggml import GgmlProduct
 
 _PEERS = {
     "piq3": ("Q3_K", "2 or more"),

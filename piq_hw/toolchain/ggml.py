@@ -1,4 +1,4 @@
-"""ggml's matrix-vector product, from the libraries that llama-cpp-python builds."""
+"""ggml's quantizers and products, from the libraries that llama-cpp-python builds."""
 
 import ctypes
 from ctypes import c_bool, c_char_p, c_int, c_int64, c_size_t, c_void_p
@@ -38,6 +38,18 @@ def _matrix(context: c_void_p, kind: GGMLQuantizationType, rows: int, columns: i
     return _call("new_tensor_2d", context, c_int(kind), c_int64(columns), c_int64(rows))
 
 
+def quantize_rows(kind: str, weights: NDArray[np.float32]) -> NDArray[np.uint8]:
+    """Without an importance matrix. Each row is a whole number of the type's blocks."""
+    chosen, (rows, columns) = GGMLQuantizationType[kind], weights.shape
+    block, block_bytes = GGML_QUANT_SIZES[chosen]
+    weights = np.ascontiguousarray(weights, np.float32)
+    packed = np.zeros((rows, columns // block * block_bytes), np.uint8)
+    source, target = c_void_p(weights.ctypes.data), c_void_p(packed.ctypes.data)
+    extent = (c_int64(0), c_int64(rows), c_int64(columns))
+    _call("quantize_chunk", c_int(chosen), source, target, *extent, None)
+    return packed
+
+
 class GgmlProduct:
     """`repeats` products as one graph, each with its rounding of the input, as llama.cpp has them.
 
@@ -52,20 +64,7 @@ class GgmlProduct:
         repeats: int,
     ) -> None:
         chosen, (self._rows, columns) = GGMLQuantizationType[kind], weights.shape
-        block, block_bytes = GGML_QUANT_SIZES[chosen]
-        packed = np.zeros(weights.size // block * block_bytes, np.uint8)
-        source, target = c_void_p(weights.ctypes.data), c_void_p(packed.ctypes.data)
-        _call(
-            "quantize_chunk",
-            c_int(chosen),
-            source,
-            target,
-            c_int64(0),
-            c_int64(self._rows),
-            c_int64(columns),
-            None,
-        )
-
+        packed = quantize_rows(kind, weights)
         self._backend = _call("backend_cpu_init")
         device = _call("backend_get_device", self._backend)
         for buffer_type in _buffer_types(device):
