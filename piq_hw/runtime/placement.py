@@ -21,6 +21,8 @@ BLOCK_ALIGNMENT = 128
 """The longest cache line, which a transfer by DMA must own whole."""
 STACK_BYTES = 24 << 10
 """Of internal RAM, for the program's tasks."""
+LARGEST_RAM_BLOCK_BYTES = 320 << 10
+"""Before revision 3, internal RAM's largest piece has 384 KiB, and the system takes part of it."""
 PROGRAM_BYTES = 0x11_0000
 """Of flash: the boot loader, the partition table and 1 MiB for the program."""
 FLASH_SECTOR_BYTES = 4096

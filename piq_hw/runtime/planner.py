@@ -15,6 +15,8 @@ from piq_hw.families.architecture import Architecture
 from piq_hw.runtime.arena import DEFAULT_BATCH, session_bytes
 from piq_hw.runtime.image import Contents, ImagePlan, least_page_bytes
 from piq_hw.runtime.placement import (
+    LARGEST_RAM_BLOCK_BYTES,
+    PROGRAM_BYTES,
     RAMS,
     Block,
     Place,
@@ -72,6 +74,8 @@ class Planner:
         )
         in_flash = _flash_range(target, image)
         pinned = _pin(image, _by_urgency(target, image), _free(target, blocks))
+        if len(pinned) == len(image.pages) and image.size <= _room(target, "flash"):
+            in_flash = range(image.size)
         pages = tuple(
             pinned.get(number, "flash" if page.offset in in_flash else "card")
             for number, page in enumerate(image.pages)
@@ -96,6 +100,11 @@ class Planner:
 
     def shortfall(self, target: McuTarget, context: int) -> str:
         """The smallest budget that would do, for a model that does not fit."""
+        if target.flash.bytes < PROGRAM_BYTES:
+            return (
+                f"the program needs {PROGRAM_BYTES:,} bytes of flash, and {target.name} has "
+                f"{target.flash.bytes:,}. Raise flash.bytes."
+            )
         at = f" at a context of {context:,}" * bool(context)
         size = min(self._image(page_bytes).size for page_bytes in self._page_sizes)
         if size > (room := max(target.card.bytes, _room(target, "flash"))):
@@ -135,7 +144,7 @@ class Planner:
                 threads=target.cpu.cores,
             )
             arena += self._prepared(batch, table_bytes)
-            for of_bulk, of_resident in product(reversed(RAMS), repeat=2):
+            for of_bulk, of_resident in product(_rams_for(bulk), _rams_for(image.resident_bytes)):
                 blocks = {
                     "bulk": Block(of_bulk, bulk),
                     "resident": Block(of_resident, image.resident_bytes),
@@ -145,6 +154,10 @@ class Planner:
                     "pin_table": Block(of_resident, 4 * len(image.pages)),
                 }
                 yield image, (batch, table_bytes), blocks
+
+
+def _rams_for(size: int) -> tuple[Place, ...]:
+    return ("psram", "ram") if size <= LARGEST_RAM_BLOCK_BYTES else ("psram",)
 
 
 def _room(target: McuTarget, place: Place) -> int:
@@ -167,7 +180,8 @@ def _fit(target: McuTarget, blocks: dict[str, Block]) -> bool:
 
 
 def _is_stored(target: McuTarget, image: ImagePlan) -> bool:
-    return image.size <= max(target.card.bytes, _room(target, "flash"))
+    has_program = target.flash.bytes >= PROGRAM_BYTES
+    return has_program and image.size <= max(target.card.bytes, _room(target, "flash"))
 
 
 def _rank(target: McuTarget, choice: _Choice) -> tuple[bool, ...]:

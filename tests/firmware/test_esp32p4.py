@@ -72,6 +72,13 @@ def test_a_small_model_needs_no_psram_and_no_card(small):
     assert "SPIRAM" not in (small.project / "sdkconfig.defaults").read_text()
 
 
+def test_the_longest_context_without_psram_fits_an_early_chips_heaps(tmp_path):
+    model = talking_model(tmp_path, num_hidden_layers=6)
+    written = write_firmware(model, tmp_path / "p4", target="esp32-p4", psram=0)
+    assert written.context < 512
+    assert PASSED in board.boot(board.build(tmp_path / "p4"), psram=(), card="").start
+
+
 def test_the_prompt_takes_corrections_and_survives_bad_lines(small):
     lines = ["aé\x7fb\r", "b" * 99 + "\r", "a\udcff\r", "a" * 1025 + "\r", "a\r\x1b", "ab\r"]
     fixed, long, broken, endless, stopped, last = board.boot(small.project, *lines).answers

@@ -74,6 +74,18 @@ def test_flash_is_not_used_where_the_card_is_faster():
     assert not placement.in_flash and "flash" not in placement.pages
 
 
+def test_a_model_that_is_all_pinned_needs_no_card_however_fast():
+    board = replace(P4, card=replace(P4.card, megabytes_per_second=20))
+    assert not planner("260K").require(board, 128).needs_card
+
+
+def test_a_flash_too_small_for_the_program_is_named():
+    board = p4_with(flash=1 << 20)
+    assert not planner("260K").place(board, 128).fits
+    with pytest.raises(InputError, match="program needs 1,114,112 bytes of flash"):
+        planner("260K").require(board, 128)
+
+
 def test_a_table_that_is_only_looked_up_is_pinned_last():
     placement = planner("gpt2").require(with_psram(P4, 32), 128)
     pairs = zip(placement.image.pages, placement.pages, strict=True)
