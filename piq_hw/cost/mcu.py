@@ -45,14 +45,15 @@ def estimate_on_mcu(
     placement = planner.place(target, context)
     parts, seconds = _parts(placement, planner, tensors, threads)
     layers, total = [part for part in parts if part.macs], sum(seconds.values())
-    changes = [(change, board, context) for change, board in _better_boards(target)]
+    boards = _better_boards(target) if placement.bytes_read() else ()
+    changes = [(change, board, context) for change, board in boards]
     changes += [(f"a context of {_SHORT_CONTEXT}", target, _SHORT_CONTEXT)] * (
         context > _SHORT_CONTEXT
     )
     lifts = {
         change: 1 / sum(_parts(planner.place(board, tokens), planner, tensors, threads)[1].values())
         for change, board, tokens in changes
-        if placement.bytes_read() and planner.fits(board, tokens)
+        if planner.fits(board, tokens)
     }
     pages = placement.image.pages
     return Estimate(

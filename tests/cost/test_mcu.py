@@ -91,6 +91,13 @@ def test_each_lift_is_what_that_board_would_give(large):
     assert (result.macs, result.bytes) == (on_cpu.macs, on_cpu.bytes)
 
 
+def test_a_shorter_context_lifts_a_model_that_streams_nothing(tmp_path):
+    (tmp_path / "config.json").write_text(json.dumps(SHAPES["260K"]))
+    usual, short = (simulate(tmp_path, target="esp32-p4", context=n) for n in (None, 128))
+    assert usual.bytes_read == 0
+    assert usual.paging.lifts == {"a context of 128": short.tokens_per_second}
+
+
 def test_the_second_core_shortens_a_product():
     one, two = (simulate(shape=(576, 1536), target="esp32-p4", threads=n) for n in (1, 2))
     assert two.bytes_read == 0 and not two.paging.lifts and two.context is None
