@@ -44,3 +44,9 @@ def test_area_at_256_lanes(format, most):
 @pytest.mark.parametrize("target", list_targets("fpga"), ids=lambda target: target.name)
 def test_each_board_holds_its_engine(target):
     assert synth(choose_design("piq3", target=target), target=target).fits
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("format", ["piq3", "ternary"])
+def test_clock_at_128_lanes(format):
+    assert synth(choose_design(format, lanes=128), family="ecp5", route=True).fmax_mhz >= 150
