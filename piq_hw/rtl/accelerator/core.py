@@ -119,7 +119,7 @@ class AcceleratorCore(wiring.Component):
         ]
 
         starved = engine.s_axis_weights.tready & ~engine.s_axis_weights.tvalid
-        written = writer.ended & writer.settled & ~idle
+        written = writer.ended & writer.settled & running
         read_errors = Cat(bus.rvalid & is_error(bus.rresp) for bus in (*ports, vectors))
         too_short = delayed(m, "too_short", starved & weight_requests.settled & weights.empty, 1)
         too_long = written & ~weight_requests.settled
@@ -143,7 +143,7 @@ class AcceleratorCore(wiring.Component):
         m.d.sync += drained.eq(failing & delayed(m, "stopped", failing, 1) & quiet & ~drained)
         m.d.comb += [
             control.stalled.eq(starved & running),
-            control.finished.eq(written & weight_requests.settled & ~failing),
+            control.finished.eq(written & quiet & ~failing),
             control.report.eq(drained),
         ]
         with m.If(begin):

@@ -60,7 +60,7 @@ class SumWriter(wiring.Component):
         put_beats, sent_beats = (Signal(range(VECTOR_BURST_BEATS), name=n) for n in ("put", "sent"))
         padding = Signal()
         fills = fifo.put & put_beats.all()
-        m.d.comb += fifo.put.eq((rounded | padding) & ~self.stop)
+        m.d.comb += fifo.put.eq((rounded | padding) & ~self.stop & ~self.ended)
         with m.If(rounded):
             m.d.comb += fifo.data[0].eq(Cat(floats))
         with m.If(fifo.put):
