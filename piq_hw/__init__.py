@@ -12,6 +12,7 @@ _HOMES = {
     "open_board": "boards.host",
     "list_targets": "targets.loading",
     "load_target": "targets.loading",
+    "prove": "engines.formal",
     "simulate": "simulation",
     "synth": "engines.area",
     "verify": "engines.regression",

@@ -1,46 +1,21 @@
 """The engine's cocotb regression. `piq-hw verify` runs it."""
 
-import zlib
-from pathlib import Path
 from typing import Any
 
 import cocotb
-import msgspec
-import numpy as np
+from bench_setup import DESIGN, SETTINGS, native_case, random_for, some_cases
 from cocotb.triggers import ClockCycles
 from engine_harness import Harness
 
 from piq_hw.cost.cycles import WordSupply, job_cycles
-from piq_hw.engines.regression import SETTINGS_FILE, BenchSettings
-from piq_hw.formats.catalogue import list_formats
-from piq_hw.hardware.job import Job, pack_job
+from piq_hw.hardware.job import JOB_FIELDS, pack_job
 from piq_hw.simulators import cases
-from piq_hw.simulators.cases import Case, random_case, random_job
-
-SETTINGS = msgspec.json.decode(Path(SETTINGS_FILE).read_bytes(), type=BenchSettings)
-DESIGN = SETTINGS.design
 
 
 async def started(dut: Any, test: str) -> Harness:
-    """Each test has its own stimulus, whichever others run."""
-    harness = Harness(
-        dut, DESIGN, np.random.default_rng([SETTINGS.seed, zlib.crc32(test.encode())])
-    )
+    harness = Harness(dut, DESIGN, random_for(test))
     await harness.start()
     return harness
-
-
-def some_cases(random: np.random.Generator, count: int, words: int = 200) -> list[Case]:
-    """Every other one is in the design's own format."""
-    others = list_formats()
-    formats = [
-        others[random.integers(len(others))] if n % 2 else DESIGN.format for n in range(count)
-    ]
-    return [random_case(random, random_job(random, DESIGN, format, words)) for format in formats]
-
-
-def native_case(random: np.random.Generator, rows: int, columns: int) -> Case:
-    return random_case(random, Job(DESIGN, DESIGN.format, rows, min(columns, DESIGN.max_columns)))
 
 
 @cocotb.test()
@@ -62,7 +37,7 @@ async def random_shapes_back_to_back(dut: Any) -> None:
     harness = await started(dut, "random_shapes_back_to_back")
     chosen = some_cases(harness.random, 8)
     await harness.run(chosen)
-    if SETTINGS.exact_cycles:
+    if SETTINGS.ours:
         predicted = [job_cycles(case.job, WordSupply()) for case in chosen]
         assert harness.job_cycles == predicted, f"{harness.job_cycles} cycles, not {predicted}"
 
@@ -100,9 +75,31 @@ async def long_stall(dut: Any) -> None:
 
 
 @cocotb.test()
+async def tall_jobs(dut: Any) -> None:
+    """An engine that lost a bit of its count of rows would end these jobs after one panel."""
+    harness = await started(dut, "tall_jobs")
+    case = native_case(harness.random, DESIGN.max_panel_sets * DESIGN.slices, 1)
+    panel_bundles = DESIGN.panel_bundles(DESIGN.fold)
+    for bit in range(panel_bundles.bit_length() - 1, JOB_FIELDS["last_bundle"]):
+        harness.jobs.send_nowait([case.job.word + pack_job(last_bundle=1 << bit)])
+        harness.send_input(case)
+        await ClockCycles(dut.clk, job_cycles(case.job, WordSupply()) + 5)
+        assert harness.sums.empty(), f"a job of {(1 << bit) + case.job.bundles} bundles has ended"
+        await harness.reset()
+
+
+@cocotb.test()
 async def reset_in_mid_stream(dut: Any) -> None:
     harness = await started(dut, "reset_in_mid_stream")
     random = harness.random
+    # A job this short has each stage of the pipeline busy at one of these moments.
+    brief = native_case(random, 1, 1)
+    for cycles in range(1, job_cycles(brief.job, WordSupply()), 2):
+        harness.send(brief)
+        await ClockCycles(dut.clk, cycles)
+        await harness.reset()
+        await harness.run([brief], settling=2)
+
     for moment in (0.02, 0.2, 0.45, 0.7, 0.9):
         dropped = native_case(random, 3 * DESIGN.bundle_rows, 300)
         harness.send(dropped)
@@ -124,16 +121,7 @@ async def refused_jobs(dut: Any) -> None:
     if not hasattr(dut, "refused"):
         raise AssertionError("there is no port refused")
     harness = await started(dut, "refused_jobs")
-    planes = DESIGN.plane_range
-    for word in (
-        pack_job(planes=planes[0] - 1),
-        pack_job(planes=planes[-1] + 1),
-        pack_job(planes=planes[0], last_tile=DESIGN.max_tiles),
-        pack_job(planes=planes[0], reserved=1),
-        pack_job(planes=planes[0], reserved=2),
-        *([] if DESIGN.has_codebook else [pack_job(planes=planes[0], codebook=1)]),
-        *([] if DESIGN.digits.only_odd else [pack_job(planes=planes[0], offset=1)]),
-    ):
+    for word in cases.unrunnable_words(DESIGN):
         # The next job's input waits meanwhile, and the refused one must take none of it.
         case = native_case(harness.random, 2, 3)
         harness.jobs.send_nowait([word])

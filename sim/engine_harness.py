@@ -1,11 +1,12 @@
 """Drives an engine's four streams from cocotb, and holds its output to AXI4-Stream's rules."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import cocotb
 import numpy as np
+from bench_setup import PERIOD_NS, SETTINGS, pauses
 from cocotb.clock import Clock
 from cocotb.triggers import ClockCycles, RisingEdge, SimTimeoutError, with_timeout
 from cocotbext.axi import AxiStreamBus, AxiStreamSink, AxiStreamSource
@@ -16,8 +17,9 @@ from piq_hw.hardware.ports import stream_bits
 from piq_hw.hardware.stream import Bytes
 from piq_hw.simulators.cases import Case
 
-_PERIOD_NS = 10
-_PATIENCE = 50
+_SETTLING = 40
+"""Cycles in which a stray sum would show."""
+_PATIENCE = 8 if SETTINGS.ours else 50
 """An engine that takes this many times our cycles has hung."""
 
 
@@ -40,7 +42,7 @@ class Harness:
         )
 
     async def start(self) -> None:
-        Clock(self.dut.clk, _PERIOD_NS, "ns").start(start_high=False)
+        Clock(self.dut.clk, PERIOD_NS, "ns").start(start_high=False)
         await self.reset()
         cocotb.start_soon(self._watch())
 
@@ -54,7 +56,7 @@ class Harness:
 
     def pause(self, *streams: Any) -> None:
         for stream in streams:
-            stream.set_pause_generator(self._pauses())
+            stream.set_pause_generator(pauses(self.random))
 
     def send(self, case: Case) -> None:
         self.jobs.send_nowait([case.job.word])
@@ -65,9 +67,9 @@ class Harness:
         self.weights.send_nowait(_integers(case.words))
 
     async def expect(self, case: Case) -> None:
-        limit = _PATIENCE * job_cycles(case.job, WordSupply())
+        limit = _PATIENCE * (job_cycles(case.job, WordSupply()) + 40)
         try:
-            frame = await with_timeout(self.sums.recv(), limit * _PERIOD_NS, "ns")
+            frame = await with_timeout(self.sums.recv(), limit * PERIOD_NS, "ns")
         except SimTimeoutError:
             raise AssertionError(f"{case}: no TLAST in {limit:,} cycles") from None
         wanted = _integers(case.sums)
@@ -77,25 +79,19 @@ class Harness:
         for beat, (got, right) in enumerate(zip(frame.tdata, wanted, strict=True)):
             assert got == right, f"{case}: beat {beat} is {got:#x}, not {right:#x}"
 
-    async def run(self, cases: Iterable[Case]) -> None:
+    async def run(self, cases: Iterable[Case], *, settling: int = _SETTLING) -> None:
         """Queue all the jobs at once, so that each follows the last as closely as it can."""
         queued = list(cases)
         for case in queued:
             self.send(case)
-        await self.finish(queued)
+        await self.finish(queued, settling=settling)
 
-    async def finish(self, cases: Iterable[Case]) -> None:
+    async def finish(self, cases: Iterable[Case], *, settling: int = _SETTLING) -> None:
         for case in cases:
             await self.expect(case)
-        await ClockCycles(self.dut.clk, 40)
+        await ClockCycles(self.dut.clk, settling)
         assert self.activations.idle() and self.weights.idle(), "some input was never taken"
         assert self.sums.empty() and self.sums.idle(), "there are sums after the last job's"
-
-    def _pauses(self) -> Iterator[bool]:
-        """Spells of full rate, of single idle cycles and of long gaps."""
-        while True:
-            share = self.random.choice([0.0, 0.2, 0.5, 1.0])
-            yield from (self.random.random(self.random.integers(1, 40)) < share).tolist()
 
     async def _watch(self) -> None:
         dut, edge = self.dut, RisingEdge(self.dut.clk)

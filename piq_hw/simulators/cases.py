@@ -16,7 +16,7 @@ from piq_hw.formats.catalogue import (
 )
 from piq_hw.formats.scales import fit_span
 from piq_hw.hardware.design import Design
-from piq_hw.hardware.job import Job
+from piq_hw.hardware.job import JOB_FIELDS, Job, pack_job
 from piq_hw.hardware.stream import Bytes, Codes, Scales, activation_beats, sum_bytes, weight_words
 from piq_hw.reference.product import exact_sums
 
@@ -26,7 +26,11 @@ _LARGEST_SCALE = np.finfo(np.float16).max
 @dataclass(frozen=True)
 class Case:
     job: Job
+    codes: Codes
+    scales: Scales
+    inputs: Codes
     activations: Bytes
+    """This and the next two are the engine's streams."""
     words: Bytes
     sums: Bytes
 
@@ -37,6 +41,9 @@ class Case:
 def make_case(job: Job, codes: Codes, scales: Scales, activations: Codes) -> Case:
     return Case(
         job,
+        codes,
+        scales,
+        activations,
         activation_beats(job, activations),
         weight_words(job, codes, scales),
         sum_bytes(job, exact_sums(job.format, codes, scales, activations)),
@@ -110,3 +117,40 @@ def extreme_cases(design: Design) -> Iterator[Case]:
             np.repeat(signed[:, None], job.blocks, axis=1),
             np.full(job.columns, activation, np.int8),
         )
+
+
+def rounding_cases(random: Generator, design: Design) -> Iterator[Case]:
+    """Sums halfway between two floats, and as near to that as a second block can put them."""
+    rows, format = 48, get_format("piq2")
+    inputs = np.array([-127] * BLOCK + [1], np.int8)
+    codes = np.zeros((rows, BLOCK + 1), np.int8)
+    # 127 x 129 has 14 bits, and times an odd mantissa near 2,047 it has 25.
+    codes[:, :64], codes[:, 64], codes[:, -1] = -2, -1, np.arange(rows) % 3 - 1
+    exponents = random.integers(-14, 6, rows)
+    ties = random.choice([-2047, -2045, 2045, 2047], rows) * 2.0**exponents
+    nudges = 2.0 ** random.integers(np.maximum(exponents - 26, -24), exponents)
+    scales = np.stack([ties, nudges], axis=1).astype(np.float16)
+    yield make_case(Job(design, format, rows, BLOCK + 1), codes, scales, inputs)
+
+    # 18,631 x 1,801 is 2^25 - 1, which rounds up to a power of two. Then the least sums, and zero.
+    inputs = np.array([127, 127, 1], np.int8)
+    codes = np.array([[127, 19, 89]] * 2 + [[0, 0, 1]] * 3 + [[0, 0, 0]], np.int8)
+    scales = np.array([[1801], [-1801], [2.0**-24], [-(2.0**-24)], [-1], [-1]], np.float16)
+    for name in ("piq8", "piq8-mid"):
+        yield make_case(Job(design, get_format(name), *codes.shape), codes, scales, inputs)
+
+
+def unrunnable_words(design: Design) -> Iterator[int]:
+    """Job words that this design must refuse, each for one reason."""
+    planes = design.plane_range
+    for count in range(1 << JOB_FIELDS["planes"]):
+        if count not in planes:
+            yield pack_job(planes=count)
+    for bit in range(design.max_tiles.bit_length() - 1, JOB_FIELDS["last_tile"]):
+        yield pack_job(planes=planes[0], last_tile=1 << bit)
+    for bit in range(JOB_FIELDS["reserved"]):
+        yield pack_job(planes=planes[0], reserved=1 << bit)
+    if not design.has_codebook:
+        yield pack_job(planes=planes[0], codebook=1)
+    if not design.digits.only_odd:
+        yield pack_job(planes=planes[0], offset=1)

@@ -31,12 +31,12 @@ SMALL_OPTIONS = ["--lanes", "5", "--max-columns", "512"]
 def test_the_engine_passes_its_regression(format, lanes, scalers):
     result = verify(design_engine(format, lanes, scalers=scalers, max_columns=1024), seed=lanes)
     assert {name: why for name, why in result.tests.items() if why} == {}
-    assert result.passed == 9
+    assert result.passed == 10
 
 
 def test_the_engine_for_ice40_passes_its_regression():
     result = verify(choose_design("piq3", family="ice40", lanes=21, max_columns=512))
-    assert "adders" in result.design and (result.passed, result.failed) == (9, 0)
+    assert "adders" in result.design and (result.passed, result.failed) == (10, 0)
 
 
 @pytest.mark.parametrize(
@@ -66,7 +66,7 @@ def test_a_familys_own_verilog_passes_it_too(family, format, lanes, max_columns,
     assert primitive in engine_verilog(design, family) and primitive not in engine_verilog(design)
     result = verify(design, family=family, only=only)
     assert {name: why for name, why in result.tests.items() if why} == {}
-    assert result.passed == (2 if only else 9)
+    assert result.passed == (2 if only else 10)
 
 
 def wrapped(tmp_path, **changes):
