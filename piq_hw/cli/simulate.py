@@ -175,8 +175,10 @@ def _print_paging(result: "Simulation", paging: "Paging", unit: str) -> None:
         f"\n{fit}\n{paging.pinned_pages:,} of {paging.pages:,} pages of up to "
         f"{paging.page_bytes:,} bytes are pinned. {result.bytes_read:,} bytes come from storage."
     )
-    advice = "These would lift it:" if paging.lifts else "Only less work would lift it."
-    click.echo(f"The bottleneck is the {result.bottleneck}, at {share:.0%} of the time. {advice}")
+    # Only changes that fit are tried, so an empty list says nothing of a model that does not.
+    advice = " Only less work would lift it." * result.fits
+    advice = " These would lift it:" if paging.lifts else advice
+    click.echo(f"The bottleneck is the {result.bottleneck}, at {share:.0%} of the time.{advice}")
     for change, rate in paging.lifts.items():
         click.echo(f"  {_rate(rate)} {unit} with {change}")
     click.echo(

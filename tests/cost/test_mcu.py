@@ -110,6 +110,7 @@ def test_the_command_gives_every_figure_for_a_model_that_does_not_fit(large):
     assert not result["fits"] and result["tokens_per_second"] > 0
     assert "Give --psram 2" in result["paging"]["shortfall"]
     assert "Does not fit: the model needs" in CliRunner().invoke(cli, words).stdout
+    assert "less work" not in CliRunner().invoke(cli, [*words, "--page-size", "1048576"]).stdout
     text = CliRunner().invoke(cli, [*words, "--psram", "32", "--page-size", "16384"]).stdout
     assert "Fits at a context of 512" in text and "bottleneck is the card" in text
     assert "tokens/s with a context of 128" in text
