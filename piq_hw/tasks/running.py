@@ -2,6 +2,7 @@
 
 import math
 import os
+import random
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,6 +12,8 @@ from difflib import get_close_matches
 from numbers import Real
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from piq_hw.checkpoints.texts import plain_utf8
 from piq_hw.errors import InputError, ToolError
@@ -86,7 +89,8 @@ def score_tasks(
 def _run(
     adapter: Any, names: list[str], built_in: bool, limit: int | None, shots: int | None, chat: bool
 ) -> Any:
-    from lm_eval.evaluator import simple_evaluate
+    from lm_eval.defaults import DEFAULT_OTHER_SEED, DEFAULT_RANDOM_SEED
+    from lm_eval.evaluator import evaluate
     from lm_eval.tasks import TaskManager
 
     manager = TaskManager(include_defaults=built_in)
@@ -95,15 +99,21 @@ def _run(
             nearest = get_close_matches(name, manager.all_tasks, n=1)
             hint = f"Did you mean {nearest[0]}? " if nearest else ""
             raise InputError(f"unknown task {name!r}. {hint}`lm-eval ls tasks` lists them.")
-    return simple_evaluate(
+    # The defaults of `simple_evaluate`, without its survey of the machine by git and pip.
+    random.seed(DEFAULT_RANDOM_SEED)
+    np.random.seed(DEFAULT_OTHER_SEED)
+    loaded = manager.load(names)
+    for task in loaded["tasks"].values():
+        own = task.get_config("num_fewshot")
+        task.set_config("num_fewshot", (own or 0) if shots is None or own == 0 else shots)
+        task.set_fewshot_seed(DEFAULT_OTHER_SEED)
+    return evaluate(
         adapter,
-        tasks=names,
-        task_manager=manager,
+        loaded,
         limit=limit,
-        num_fewshot=shots,
-        apply_chat_template=chat,
         log_samples=False,
-        torch_random_seed=None,
+        apply_chat_template=chat,
+        fewshot_as_multiturn=True,
     )
 
 

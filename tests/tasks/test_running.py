@@ -6,6 +6,7 @@ import math
 import pytest
 from click.testing import CliRunner
 
+import piq_hw
 from piq_hw.cli import cli
 
 pytestmark = pytest.mark.slow
@@ -104,6 +105,24 @@ def test_chat_uses_the_model_s_template(model, oracle, tmp_path):
     assert scores(model, path, "--chat") == {
         ("chat", "perplexity"): pytest.approx(math.exp(-expected), rel=1e-5)
     }
+
+
+@pytest.mark.parametrize("chat", [False, True])
+def test_shots_are_those_of_the_harness_s_own_entry(model, tmp_path, chat):
+    from lm_eval import simple_evaluate
+    from lm_eval.tasks import TaskManager
+
+    rows = [{"prompt": p, "answer": a} for p, a in zip(PROMPTS, "wxyz", strict=True)]
+    path = task(tmp_path, "t", rows, ["perplexity"], output_type="loglikelihood")
+    theirs = simple_evaluate(
+        piq_hw.HarnessModel(model, chat=chat),
+        tasks=[str(path)],
+        task_manager=TaskManager(include_defaults=False),
+        num_fewshot=2,
+        apply_chat_template=chat,
+    )
+    [ours] = piq_hw.score_tasks(model, [path], shots=2, chat=chat).scores
+    assert (ours.value, ours.shots) == (theirs["results"]["t"]["perplexity,none"], 2)
 
 
 def test_refusals_take_a_line_or_two(model, tmp_path):
