@@ -29,7 +29,7 @@ def test_the_wheel_alone_runs_a_simulation(wheel, tmp_path):
         command = [sys.executable, *arguments]
         return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)
 
-    where = python("-c", "from piq_hw.files import shipped; print(shipped('sim/driver.cpp'))")
+    where = python("-c", "from piq_hw.files import shipped; print(shipped('sim/board.cpp'))")
     assert Path(where.strip()).is_relative_to(tmp_path)
     job = ["simulate", "--shape", "9x300", "--target", "icebreaker", "--rtl", "--json"]
     assert json.loads(python("-m", "piq_hw", *job))["mismatches"] == 0

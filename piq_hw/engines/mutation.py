@@ -9,9 +9,9 @@ from piq_hw.engines.benches import BenchSettings, require_simulator, run_bench, 
 from piq_hw.engines.modules import top_of, verilog_for
 from piq_hw.errors import InputError, ToolError
 from piq_hw.files import shipped
+from piq_hw.fpga.builds import CXXRTL_HEADERS
 from piq_hw.hardware.accelerator import Accelerator
 from piq_hw.hardware.design import Design
-from piq_hw.simulators.compiled import CXXRTL_HEADERS
 from piq_hw.toolchain.equivalence import proved_equivalent
 from piq_hw.toolchain.mutants import NETLIST, SELECT_BITS, TRACE, Mutants, mutate
 from piq_hw.toolchain.programs import find_program, run, run_yosys

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import starmap
 
 import numpy as np
 from numpy.random import Generator
@@ -102,6 +103,10 @@ def every_format(random: Generator, design: Design) -> Iterator[Case]:
 
 
 def extreme_cases(design: Design) -> Iterator[Case]:
+    return starmap(make_case, extreme_inputs(design))
+
+
+def extreme_inputs(design: Design) -> Iterator[tuple[Job, Codes, Scales, Codes]]:
     """The ends of every range together, at the longest row."""
     for format, activation in (
         (design.format, 127),
@@ -111,7 +116,7 @@ def extreme_cases(design: Design) -> Iterator[Case]:
         job = Job(design, format, 4, design.max_columns)
         ends = np.array([format.code_min, format.code_max] * 2, np.int8)
         signed = np.array([1, 1, -1, -1], np.float16) * _LARGEST_SCALE
-        yield make_case(
+        yield (
             job,
             np.repeat(ends[:, None], job.columns, axis=1),
             np.repeat(signed[:, None], job.blocks, axis=1),

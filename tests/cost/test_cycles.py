@@ -1,4 +1,4 @@
-"""The closed form against a walk over every word. tests/simulators holds it to the Verilog."""
+"""The closed form against a walk over every word. tests/fpga holds it to the Verilog."""
 
 import math
 from fractions import Fraction

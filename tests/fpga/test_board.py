@@ -2,27 +2,36 @@
 
 from dataclasses import replace
 from fractions import Fraction
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from amaranth import Elaboratable, Module, Signal
+from amaranth.lib import memory
 
 from piq_hw import ToolError, choose_accelerator, list_targets
 from piq_hw.cost.accelerator import transfer_cycles
-from piq_hw.formats.catalogue import list_formats
+from piq_hw.files import shipped
+from piq_hw.formats.catalogue import MAX_COLUMNS, list_formats
 from piq_hw.fpga.board import SimulatedBoard
-from piq_hw.fpga.builds import build_board
+from piq_hw.fpga.builds import CXXRTL_HEADERS, build_board
 from piq_hw.fpga.weights import WeightImage
 from piq_hw.hardware import registers
 from piq_hw.hardware.accelerator import Accelerator
 from piq_hw.hardware.design import design_engine
 from piq_hw.hardware.image import Matrix, plan_jobs
 from piq_hw.reference.product import exact_sums
-from piq_hw.simulators.cases import random_activations, random_job, random_weights
+from piq_hw.rtl import parts
+from piq_hw.rtl.verilog import accelerator_verilog
+from piq_hw.simulators.cases import extreme_inputs, random_activations, random_job, random_weights
+from piq_hw.toolchain.programs import find_program, run, run_yosys
 
+SLOW = pytest.mark.slow
+WIDER_ENGINES = [("piq3", 256), ("ternary", 256), ("nf4", 4)]
 BOARDS = [target.name for target in list_targets("fpga")]
 QUICK = [("kv260", "piq3", False), ("ulx3s", "piq3", False), ("icebreaker", "piq3", False)]
 OTHERS = [
-    pytest.param(*case, marks=pytest.mark.slow)
+    pytest.param(*case, marks=SLOW)
     for board in BOARDS
     for case in [(board, "piq3", True), *((board, f, False) for f in ("piq3", "ternary", "nf4"))]
     if case not in QUICK
@@ -32,8 +41,10 @@ WIDE_WORDS = Accelerator(design_engine("ternary", 32), 1, 2, latency=11, vector_
 NARROW_WORDS = Accelerator(design_engine("piq2", 24, scalers=3), 2, 4, latency=40)
 
 
-def load(board, matrices, random):
-    weights = {m.name: random_weights(random, m.format, m.rows, m.columns) for m in matrices}
+def load(board, matrices, random, weights=None):
+    weights = weights or {
+        m.name: random_weights(random, m.format, m.rows, m.columns) for m in matrices
+    }
     numbers = {m.name: number for number, m in enumerate(matrices)}
     plan = WeightImage(board.accelerator, plan_jobs(board.accelerator, matrices), numbers)
     image = np.zeros(plan.size, np.uint8)
@@ -133,4 +144,71 @@ def test_the_driver_names_a_bus_error_and_recovers():
         board.multiply(1, 500, activations)
     assert np.array_equal(
         board.multiply(0, 500, activations), expected(matrices[0], weights, activations)
+    )
+
+
+@pytest.mark.parametrize(
+    ("format", "lanes"), [("piq3", 16), *(pytest.param(*e, marks=SLOW) for e in WIDER_ENGINES)]
+)
+def test_the_longest_row_does_not_overflow(format, lanes):
+    own = Accelerator(design_engine(format, lanes, max_columns=MAX_COLUMNS))
+    board, random = SimulatedBoard(own), np.random.default_rng(8)
+    for job, codes, scales, activations in extreme_inputs(own.engine):
+        matrix = Matrix("m", "matrix", job.rows, job.columns, job.format)
+        _, weights = load(board, [matrix], random, {"m": (codes, scales)})
+        assert np.array_equal(
+            board.multiply(0, 4, activations), expected(matrix, weights, activations)
+        )
+    check(board, random_shapes(random, own.engine, 2), random)
+
+
+@pytest.mark.parametrize(
+    "datapath", ["tables", *(pytest.param(n, marks=SLOW) for n in ("adders", "multipliers"))]
+)
+def test_nothing_relies_on_a_read_of_the_address_being_written(monkeypatch, datapath):
+    class Hostile(Elaboratable):
+        """Gives the inverse of the data in that case."""
+
+        def __init__(self, **options):
+            self.ram, self.reads = memory.Memory(**options), []
+
+        def write_port(self):
+            self.write = self.ram.write_port()
+            return self.write
+
+        def read_port(self, domain="sync"):
+            port = self.ram.read_port(domain=domain)
+            self.reads.append((port, domain, data := Signal.like(port.data)))
+            return parts.Port(port.addr, data, port.en)
+
+        def elaborate(self, platform):
+            m = Module()
+            m.submodules.ram = self.ram
+            for port, domain, data in self.reads:
+                clash = Signal()
+                with m.If(port.en):
+                    m.d[domain] += clash.eq(self.write.en & (self.write.addr == port.addr))
+                m.d.comb += data.eq(port.data ^ clash.replicate(len(data)))
+            return m
+
+    own = Accelerator(design_engine("piq2", 16, datapath=datapath), 1, 2)
+    plain, random = accelerator_verilog(own), np.random.default_rng(4)
+    monkeypatch.setattr(parts, "memory", SimpleNamespace(Memory=Hostile))
+    assert "clash" in accelerator_verilog(own) and "clash" not in plain
+    check(SimulatedBoard(own), random_shapes(random, own.engine, 4), random)
+
+
+@pytest.mark.parametrize("variant", ["-DWAVES", "-DCXXRTL_NDEBUG"])
+def test_the_harness_compiles_without_a_warning(tmp_path, variant):
+    stand_in = "module piq_accelerator(input aclk, output reg irq); always @(posedge aclk) irq<=1;"
+    (tmp_path / "design.v").write_text(f"{stand_in} endmodule")
+    run_yosys("read_verilog design.v; write_cxxrtl -header design.cpp", tmp_path)
+    (tmp_path / "model.h").write_text(
+        '#define PINS PIN(irq, p_irq, 1)\n#include "cxxrtl_model.h"\n'
+    )
+    strict = ["-std=c++17", "-Wall", "-Wextra", "-Werror", "-fsyntax-only", variant]
+    folders = [".", *map(shipped, ("sim", "firmware/include", "firmware/drivers"))]
+    headers = ["-isystem", CXXRTL_HEADERS, *(f"-I{folder}" for folder in folders)]
+    assert not run(
+        "c++", [find_program("c++"), *strict, *headers, shipped("sim/board.cpp")], tmp_path
     )

@@ -199,6 +199,8 @@ def test_damaged_images_are_refused(run, image, tmp_path):
 
 
 BAD_CALLS = {
+    "model.generate(b'a')": "Give a str",
+    "[next(g) for g in [model.generate('a'), model.generate('b')] * 2]": "other tokens",
     'piq.Model("m.piqi", context=601)': "context is 601. Give 1 to 600.",
     'piq.Model("m.piqi", context=0)': "context is 0",
     'piq.Model("m.piqi", cache="int4")': "cache is int4",

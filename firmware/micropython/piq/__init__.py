@@ -83,10 +83,12 @@ class Model:
         return self._engine.position()
 
     def reset(self) -> None:
+        self._sequence = None
         self._engine.reset()
 
     def encode(self, text: str, special: bool = False) -> list:
         """A name such as <s> is plain text unless `special`."""
+        _require(isinstance(text, str), "the text", type(text).__name__, "a str")
         self._require_tokenizer()
         return self._engine.encode(text, special)
 
@@ -105,6 +107,7 @@ class Model:
         self._require_known(tokens)
         if self.position + len(tokens) > self.context:
             raise ValueError("there are more tokens than the context holds")
+        self._sequence = None
         self._engine.feed(array("I", list(tokens)), self._logits)
         return self._logits
 
@@ -154,8 +157,12 @@ class Model:
     def _pieces(self, tokens: list, count: int, sampling: tuple, on_logits):
         starts_text = not any(self.decode(token) for token in tokens)
         self.reset()
+        own = self._sequence = object()
         for index in range(count):
+            if self._sequence is not own:
+                raise ValueError("the model has had other tokens since this text began")
             logits = self.feed(tokens)
+            self._sequence = own
             if on_logits:
                 on_logits(logits)
             tokens = [self.sample(logits, index, *sampling)]
