@@ -116,6 +116,7 @@ def test_bytes_lost_or_changed_on_the_way_do_no_harm(name):
         return b"" if roll < 1 else chance.randbytes(1) if roll < 2 else byte
 
     with simulated(plan, files) as port:
+        port.line()
         board = Connection(port, plan)
         port.spoil = spoil
         for seed in range(3):
@@ -128,6 +129,7 @@ def test_a_job_whose_answer_is_lost_runs_once():
     plan, files = project("tang-nano-20k")
     sample = jobs.sample(plan.accelerator.job(get_format("piq3"), 4, 16), 0)
     with simulated(plan, files) as port:
+        port.line()
         board, count = Connection(port, plan), itertools.count()
         board.load(sample.weights)
         port.spoil = lambda direction, byte: b"" if direction == "in" and next(count) == 3 else byte
@@ -211,3 +213,18 @@ def test_the_command_loads_a_model_whose_head_then_runs(tmp_path, monkeypatch):
         expected = exact_sums(head.format, head.codes, head.scales, activations)
         sums = Connection(port, plan).run(job, activations)
         assert sums.tobytes() == expected.astype(np.float32).tobytes()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("constant", "value", "rule"),
+    [("_POWER_UP", 100_000, "power-up"), ("_T_RFC", 40, "tRFC")],
+)
+def test_the_sdrams_model_catches_a_hasty_controller(monkeypatch, constant, value, rule):
+    plan, _ = project("tang-nano-20k")
+    monkeypatch.setattr(f"piq_hw.boards.gateware.sdram.{constant}", value)
+    with (
+        simulated(plan, board_files(plan), "icarus") as port,
+        pytest.raises(AssertionError, match=rule),
+    ):
+        port.line()
