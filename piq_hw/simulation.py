@@ -15,14 +15,14 @@ from piq_hw.cost.estimate import Estimate
 from piq_hw.cost.fpga import estimate_on_fpga
 from piq_hw.cost.mcu import estimate_on_mcu
 from piq_hw.cost.standalone import estimate_standalone
-from piq_hw.errors import InputError, unknown_name
+from piq_hw.errors import InputError
 from piq_hw.families.registry import bare_spec
 from piq_hw.files import replacing
+from piq_hw.formats.caches import get_cache_format
 from piq_hw.formats.catalogue import DEFAULT_FORMAT, Format, check_shape, get_format
 from piq_hw.fpga.choice import place_weights
 from piq_hw.hardware.image import Matrix, Read
 from piq_hw.hardware.stream import Codes, Scales
-from piq_hw.inference.cache import CACHE_FORMATS
 from piq_hw.inference.devices import shapes_planner
 from piq_hw.loading import Model
 from piq_hw.models import open_model
@@ -83,8 +83,7 @@ def simulate(
     board = with_psram(load_target(target), psram)
     if page_bytes is not None and not isinstance(board, McuTarget):
         raise InputError(f"{board.name} is no microcontroller. Leave --page-size out.")
-    if cache not in CACHE_FORMATS:
-        raise unknown_name("cache format", cache, CACHE_FORMATS)
+    cache = get_cache_format(cache).name
     hardware: dict[str, Any] = {
         "on_chip": on_chip,
         "lanes": lanes,

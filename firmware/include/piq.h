@@ -126,7 +126,15 @@ typedef struct {
                    int8_t *activations);
 } piq_accelerator;
 
-typedef enum { PIQ_CACHE_FLOAT32, PIQ_CACHE_INT8 } piq_cache;
+/* The last four keep 4 or 3 bits of each value, on an even grid or on Lloyd-Max's levels. */
+typedef enum {
+    PIQ_CACHE_FLOAT32,
+    PIQ_CACHE_INT8,
+    PIQ_CACHE_PIQ4,
+    PIQ_CACHE_PIQ3,
+    PIQ_CACHE_LLOYD4,
+    PIQ_CACHE_LLOYD3,
+} piq_cache;
 
 typedef struct {
     /* Runs on the caller's thread after each page. False gives PIQ_ERROR_STOPPED. */

@@ -23,7 +23,7 @@ static const char help[] =
     "  --seed N            The same seed gives the same text.  [default: 0]\n"
     "  --special           Read names such as <s> as control tokens.\n"
     "  --context N         Tokens to make room for.  [default: set by the build]\n"
-    "  --cache FORMAT      Of the key-value cache: float32 or int8.\n"
+    "  --cache FORMAT      Of the key-value cache: float32, int8, lloyd4, lloyd3, piq4 or piq3.\n"
     "  --threads N         They change no result.  [default: one a core]\n"
     "  --kernels NAME      Such as scalar.  [default: the fastest]\n"
     "  --hash              Print logits_sha256, as `piq-hw run --json` does.\n"
@@ -83,8 +83,14 @@ static uint32_t whole_number(uint32_t least, uint32_t most, const char *name) {
 }
 
 static piq_cache cache_format(void) {
-    if (!strcmp(optarg, "int8")) return PIQ_CACHE_INT8;
-    if (strcmp(optarg, "float32")) wrong_usage("--cache takes float32 or int8.");
+    static const char *const names[] = {
+        [PIQ_CACHE_FLOAT32] = "float32", [PIQ_CACHE_INT8] = "int8",
+        [PIQ_CACHE_PIQ4] = "piq4",       [PIQ_CACHE_PIQ3] = "piq3",
+        [PIQ_CACHE_LLOYD4] = "lloyd4",   [PIQ_CACHE_LLOYD3] = "lloyd3",
+    };
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        if (!strcmp(optarg, names[i])) return (piq_cache)i;
+    wrong_usage("--cache takes float32, int8, lloyd4, lloyd3, piq4 or piq3.");
     return PIQ_CACHE_FLOAT32;
 }
 

@@ -129,9 +129,11 @@ static void remember_head(void *job, uint32_t kv_head, uint32_t thread) {
     const float query_factor = 1 / __builtin_sqrtf((float)width);
     for (uint32_t token = 0; token < b->tokens; token++) {
         float *queries = projected(b, token), *key = queries + (header->heads + kv_head) * width;
-        for (uint32_t head = kv_head * group; head < (kv_head + 1) * group; head++)
+        for (uint32_t head = kv_head * group; head < (kv_head + 1) * group; head++) {
             finish_head(b, queries + head * width, token, &b->tensors[PIQ_LAYER_QUERY_NORM],
                         query_factor);
+            if (cache.format) b->session->kernels->hadamard(queries + head * width, width);
+        }
         finish_head(b, key, token, &b->tensors[PIQ_LAYER_KEY_NORM], 1);
         piq_remember(b->session, &cache, b->position + token, key, key + header->kv_heads * width,
                      thread);
@@ -159,7 +161,13 @@ static void attend(void *job, uint32_t index, uint32_t thread) {
             b->session->mixed + ((size_t)token * b->header->heads + head) * width;
         attention.positions[q] = b->position + token + 1;
     }
-    b->session->kernels->attend(&attention);
+    const piq_kernel_set *kernels = b->session->kernels;
+    if (!attention.cache.format) {
+        kernels->attend(&attention);
+        return;
+    }
+    kernels->attend_coded(&attention);
+    for (uint32_t q = 0; q < attention.count; q++) kernels->hadamard(attention.outputs[q], width);
 }
 
 static void remember_and_attend(void *job, uint32_t kv_head, uint32_t thread) {

@@ -38,14 +38,14 @@ static piq_status fill_defaults(piq_session *session, const piq_model *model,
     if (!options->threads.run || !options->threads.count) options->threads.count = 1;
     if (!options->threads.least_weights) options->threads.least_weights = DEFAULT_LEAST_WEIGHTS;
     if (!options->table_bytes) options->table_bytes = DEFAULT_TABLE_BYTES;
-    if (options->batch > MAX_BATCH || options->threads.count > MAX_THREADS ||
-        (options->cache != PIQ_CACHE_FLOAT32 && options->cache != PIQ_CACHE_INT8))
+    if (options->batch > MAX_BATCH || options->threads.count > MAX_THREADS)
         return PIQ_ERROR_ARGUMENT;
     for (uint32_t i = 0; !options->accelerator.multiply && i < piq_header_of(model)->tensors; i++)
         if (piq_is_matrix(&piq_tensors(model)[i]) && !piq_tensors(model)[i].page_rows)
             return PIQ_ERROR_ACCELERATOR;
     session->kernels = piq_find_kernels(options->kernels);
-    return session->kernels ? PIQ_OK : PIQ_ERROR_KERNELS;
+    if (!session->kernels) return PIQ_ERROR_KERNELS;
+    return piq_runs_cache(session->kernels, options->cache) ? PIQ_OK : PIQ_ERROR_ARGUMENT;
 }
 
 static uint32_t longest_row(const piq_model *model) {

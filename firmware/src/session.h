@@ -59,10 +59,11 @@ piq_status piq_multiply_rounded(piq_session *session, const piq_tensor *matrices
 /* sampling.c */
 bool piq_sampling_is_sound(const piq_sampling *sampling);
 
-/* cache.c */
+/* cache.c. Remembering may spoil the key and the value. */
+bool piq_runs_cache(const piq_kernel_set *kernels, piq_cache cache);
 uint64_t piq_head_cache_bytes(const piq_header *header, const piq_options *options);
 piq_head_cache piq_head_cache_of(const piq_session *session, uint32_t layer, uint32_t kv_head);
 void piq_remember(const piq_session *session, const piq_head_cache *cache, uint32_t position,
-                  const float *key, const float *value, uint32_t thread);
+                  float *key, float *value, uint32_t thread);
 
 #endif

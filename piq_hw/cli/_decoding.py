@@ -2,6 +2,7 @@
 
 import click
 
+from piq_hw.formats.caches import CACHE_FORMATS
 from piq_hw.runtime.names import BACKENDS, DEFAULT_BACKEND
 
 backend = click.option(
@@ -16,7 +17,7 @@ cache = click.option(
     metavar="FORMAT",
     default="float32",
     show_default=True,
-    help="Format of the key-value cache: float32 or int8.",
+    help=f"Format of the key-value cache: {', '.join(CACHE_FORMATS)}.",
 )
 threads = click.option(
     "--threads",

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from piq_hw.families.architecture import Architecture
+from piq_hw.formats.caches import get_cache_format
 from piq_hw.targets.schema import Host
 
 # Operations for each value, counted from the arithmetic's specification and rounded.
@@ -13,6 +14,10 @@ _ROTATE = 3
 _EXPONENTIAL = 16  # with what surrounds it in softmax, SiLU or GELU
 _ROUND = 5  # absolute maximum, scaling and rounding
 _WIDEN = 2  # from int8 to float32, and its step
+_HADAMARD = 7
+_CODE = _HADAMARD + 14  # the centre, two sums of products, and seven comparisons
+_LOOK_UP = 2  # from packed bits to a code, and to its level
+_RESTORE = 4  # a score's step, its offset and its part in the next, and a share's step
 
 
 @dataclass(frozen=True)
@@ -31,9 +36,8 @@ def product_work(rows: int, columns: int) -> HostWork:
 
 
 def cache_bytes(model: Architecture, context: int, cache: str) -> int:
-    """In int8, each head's key and each head's value has a float32 step."""
-    vector = model.head_width + 4 if cache == "int8" else 4 * model.head_width
-    return 2 * model.layers * model.kv_heads * context * vector
+    head = get_cache_format(cache).head_bytes(model.head_width, context)
+    return model.layers * model.kv_heads * head
 
 
 def attention_work(model: Architecture, context: int, cache: str) -> HostWork:
@@ -41,6 +45,9 @@ def attention_work(model: Architecture, context: int, cache: str) -> HostWork:
     layer = model.heads * context * (4 * model.head_width + _EXPONENTIAL)
     if cache == "int8":
         layer += 2 * model.kv_heads * model.head_width * (_ROUND + context * _WIDEN)
+    elif get_cache_format(cache).levels:
+        layer += 2 * model.kv_heads * model.head_width * (_CODE + context * _LOOK_UP)
+        layer += model.heads * (2 * model.head_width * _HADAMARD + context * _RESTORE)
     return HostWork(model.layers * layer, cache_bytes(model, context, cache))
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from piq_hw.families.architecture import Architecture
 from piq_hw.families.registry import EMBEDDING, FAMILIES
+from piq_hw.formats.caches import get_cache_format
 from piq_hw.formats.catalogue import BLOCK, Format
 from piq_hw.hardware.design import ceil_div
 from piq_hw.piqfile.layout import StoredTensor
@@ -166,10 +167,12 @@ def _attention(model: Architecture, context: int, cache: str) -> Iterator[Work]:
     width, kv_heads, heads = model.head_width, model.kv_heads, model.heads + model.kv_heads
     whole, rest = divmod(model.heads // kv_heads, QUERIES)
     tasks = kv_heads * (whole + bool(rest))
+    format = get_cache_format(cache)
+    kind = format.kernel
     tiles = ceil_div(context, TILE) + ceil_div(width, TILE)
     units = {
-        f"{cache} stored head": kv_heads,
-        f"{cache} stored value": kv_heads * width,
+        f"{kind} stored head": kv_heads,
+        f"{kind} stored value": kv_heads * width,
         "head": heads,
         "turned value" if model.rope_theta else "unturned value": heads * width,
         "head that ends within a vector": heads * bool(width // 2 % _WIDEST_VECTOR),
@@ -181,8 +184,11 @@ def _attention(model: Architecture, context: int, cache: str) -> Iterator[Work]:
     }
     for queries, each_head in ((QUERIES, whole), (rest, 1)):
         if passes := kv_heads * each_head * bool(queries):
-            units[f"{cache} key row for {queries}"] = passes * ceil_div(context, TILE) * width
-            units[f"{cache} value row for {queries}"] = passes * ceil_div(width, TILE) * context
+            units[f"{kind} key row for {queries}"] = passes * ceil_div(context, TILE) * width
+            units[f"{kind} value row for {queries}"] = passes * ceil_div(width, TILE) * context
+    if format.levels:
+        units |= {unit: 2 * heads * n for unit, n in _transform(width, False, True).items()}
+        units |= {"coded query": model.heads, "coded score": model.heads * context}
     read = padded_cache_bytes(model, context, cache) // model.layers
     handovers = 1 if tasks == kv_heads else 2
     yield Work("attention", units, model.layers, read, tasks, tasks, handovers)

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from piq_hw.formats.caches import CACHE_FORMATS
 from piq_hw.inference.c_tokenizer import pipeline, tables
 from piq_hw.runtime import layout
 from piq_hw.runtime.header import shared_numbers
 
-_UNUSED = ("CRC_TABLE",)
+_UNUSED = ("CRC_TABLE", "CENTRED_POSITIONS")
 _STRUCT_LETTERS = {"uint32": "I", "int32": "i", "int8": "b", "float32": "f"}
 
 
@@ -22,6 +23,7 @@ def generated_module() -> str:
     values["HEADER_FIELDS"] = header = tuple(_fields(layout.HEADER))
     values["UNCHECKED_BYTES"] = 4 + next(offset for name, _, offset in header if name == "checksum")
     values["TENSOR_FIELDS"] = tuple(_fields(layout.TENSOR))
+    values["CACHES"] = tuple(CACHE_FORMATS)
     values["TOKENIZER_VERSION"] = tables.VERSION
     values |= {"TOKENIZER_SETTINGS": tables.SETTINGS, "TOKENIZER_ARRAYS": tables.ARRAYS}
     for choices in (pipeline.Normalizer, pipeline.Metaspace, pipeline.Splitter):

@@ -7,14 +7,14 @@ from pathlib import Path
 
 from piq_hw.cost import mcu
 from piq_hw.cost.footprint import arena_bytes, fitting_context
-from piq_hw.errors import InputError, unknown_name
+from piq_hw.errors import InputError
 from piq_hw.files import filling
 from piq_hw.firmware import esp32p4
 from piq_hw.firmware.image import IMAGE_NAME, plan_device_image, required_tokenizer, write_image
 from piq_hw.firmware.ports import TEMPLATES, write_page, write_posix
 from piq_hw.firmware.self_test import make_self_test
 from piq_hw.firmware.standalone import write_standalone
-from piq_hw.inference.cache import CACHE_FORMATS
+from piq_hw.formats.caches import get_cache_format
 from piq_hw.inference.devices import file_planner
 from piq_hw.loading import Model
 from piq_hw.piqfile.reader import PiqFile
@@ -52,8 +52,7 @@ def write_firmware(
     board, destination = with_psram(load_target(target), psram), Path(folder)
     if isinstance(board, FpgaTarget):
         require_standalone(board)
-    if cache not in CACHE_FORMATS:
-        raise unknown_name("cache format", cache, CACHE_FORMATS)
+    cache = get_cache_format(cache).name
     if not isinstance(board, McuTarget) and (cache != "float32" or page_bytes is not None):
         raise InputError(f"{board.name} is no microcontroller. Leave --cache and --page-size out.")
     _refuse_others_folder(destination)

@@ -125,7 +125,7 @@ class CompiledDecoder:
             threads=settings.threads,
             context=settings.context,
             batch=_BATCH,
-            int8_cache=settings.cache == "int8",
+            cache=settings.cache,
         )
         self._machine, self._vocabulary = self._session.machine, file.whole_model().vocabulary
         self._tokens = self._machine.allocate(4 * settings.context)

@@ -6,9 +6,10 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from piq_hw.errors import InputError, unknown_name
+from piq_hw.errors import InputError
+from piq_hw.formats.caches import get_cache_format
 from piq_hw.inference.arithmetic import DeviceArithmetic, Tensor
-from piq_hw.inference.cache import CACHE_FORMATS, KeyValueCache
+from piq_hw.inference.cache import KeyValueCache
 from piq_hw.inference.transformer import Tokens, Transformer
 from piq_hw.piqfile.reader import PiqFile
 from piq_hw.reference.functions import Floats
@@ -60,8 +61,7 @@ class DecoderSettings:
     page_bytes: int | None = None
 
     def __post_init__(self) -> None:
-        if self.cache not in CACHE_FORMATS:
-            raise unknown_name("cache format", self.cache, CACHE_FORMATS)
+        object.__setattr__(self, "cache", get_cache_format(self.cache).name)
         if self.threads is not None and self.threads < 1:
             raise InputError(f"threads is {self.threads}. Give 1 or more.")
 

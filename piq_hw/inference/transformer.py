@@ -87,9 +87,12 @@ class Transformer:
         at = f"layers.{layer}."
         queries, keys, values = self.heads(layer, x, cache.lengths[layer] if cache else 0)
         if cache:
-            keys, values = cache.extend(layer, keys, values)
-        mixed = self.arithmetic.attend(queries, keys, values).swapaxes(1, 2)
-        mixed = self._norm(at + "attention_sub_norm", mixed.reshape(*x.shape[:2], -1))
+            mixed = cache.attend(layer, queries, keys, values, self.arithmetic)
+        else:
+            mixed = self.arithmetic.attend(queries, keys, values)
+        mixed = self._norm(
+            at + "attention_sub_norm", mixed.swapaxes(1, 2).reshape(*x.shape[:2], -1)
+        )
         return x + self._linear(mixed, at + "attention_output")[0]
 
     @_ieee

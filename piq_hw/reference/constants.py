@@ -10,6 +10,9 @@ HADAMARD_POINTS = 64
 HADAMARD_NORMS = (1.0, 0.70710677, 0.5, 0.35355338, 0.25, 0.17677669, 0.125)
 """1 / sqrt(points), by the number of stages."""
 
+CENTRED_POSITIONS = 16
+"""In a coded cache, the keys of this many positions share a centre."""
+
 EXP_LIMIT = 64.0
 """Beyond it exp is 0 or infinite, which keeps slow subnormals out of attention."""
 LOG2_E = 1.442695

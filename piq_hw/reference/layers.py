@@ -5,7 +5,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from piq_hw.reference.coding import restore_scores
 from piq_hw.reference.functions import Floats, cosine_and_sine, exp, lane_sum
+from piq_hw.reference.transform import hadamard
 
 _TILE_SCORES = 1 << 16
 _TILE_POSITIONS = 128
@@ -28,14 +30,17 @@ def rotate(x: Floats, steps: NDArray[np.uint32], start: int) -> Floats:
     return np.concatenate([low * cosine - high * sine, high * cosine + low * sine], axis=-1)
 
 
-def attend(queries: Floats, keys: Floats, values: Floats) -> Floats:
+def attend(queries: Floats, keys: Floats, values: Floats, steps: Floats | None = None) -> Floats:
     """Causal attention of queries [batch, heads, n, width] at the last n positions.
 
     Keys and values are [batch, kv_heads, positions, width]. The result has the queries' shape.
+    With their `steps` [2, batch, kv_heads, positions], they are the levels of a coded cache.
     """
-    batch, heads, count, width = queries.shape
+    heads, count, width = queries.shape[1:]
     group, positions = heads // keys.shape[1], keys.shape[2]
     scaled = queries * (np.float32(1) / np.sqrt(np.float32(width)))
+    if steps is not None:
+        scaled, steps = hadamard(scaled), steps.reshape(2, -1, positions)
     grouped = scaled.reshape(-1, group, count, width)
     keys, values = (array.reshape(-1, positions, width) for array in (keys, values))
     result = np.empty(grouped.shape, np.float32)
@@ -47,20 +52,26 @@ def attend(queries: Floats, keys: Floats, values: Floats) -> Floats:
         for first in range(0, len(keys), step):
             some = slice(first, first + step)
             result[some, :, start:stop] = _attend_tile(
-                grouped[some, :, start:stop], keys[some, :seen], values[some, :seen]
+                grouped[some, :, start:stop],
+                keys[some, :seen],
+                values[some, :seen],
+                None if steps is None else steps[:, some, :seen],
             )
-    return result.reshape(batch, heads, count, width)
+    return (result if steps is None else hadamard(result)).reshape(queries.shape)
 
 
-def _attend_tile(queries: Floats, keys: Floats, values: Floats) -> Floats:
+def _attend_tile(queries: Floats, keys: Floats, values: Floats, steps: Floats | None) -> Floats:
     kv_heads, group, count, width = queries.shape
     positions = keys.shape[1]
     columns = queries.reshape(kv_heads, -1, width).swapaxes(1, 2)
     scores = _ordered_product(keys, columns)  # [kv_heads, positions, queries]
+    if steps is not None:
+        restore_scores(scores, steps[0])
     future = np.tile(np.tri(count, k=-1, dtype=bool), group)
     np.copyto(scores[:, positions - count :], -np.inf, where=future)
     shares = exp(scores - scores.max(axis=1, keepdims=True))
-    mixed = _ordered_product(values.swapaxes(1, 2), shares).swapaxes(1, 2)
+    factors = shares if steps is None else shares * steps[1, ..., None]
+    mixed = _ordered_product(values.swapaxes(1, 2), factors).swapaxes(1, 2)
     return (mixed / lane_sum(shares.swapaxes(1, 2))).reshape(queries.shape)
 
 

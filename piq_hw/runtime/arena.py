@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from piq_hw.families.architecture import Architecture
+from piq_hw.formats.caches import get_cache_format
 from piq_hw.formats.catalogue import BLOCK
 from piq_hw.runtime.layout import LINE_BYTES, round_up
 
@@ -26,9 +27,11 @@ class SessionBytes(NamedTuple):
 
 
 def padded_cache_bytes(model: Architecture, context: int, cache: str) -> int:
-    values = model.head_width + round_up(model.head_width, TILE)
-    position = values + 2 * 4 if cache == "int8" else values * 4
-    return model.layers * model.kv_heads * position * round_up(context, TILE)
+    format, width = get_cache_format(cache), model.head_width
+    padded = round_up(width, TILE)
+    values, centres = (2 * padded, 4 + 2 * 4 * width) if format.levels else (width + padded, 0)
+    position = values * format.bits // 8 + 2 * format.step_bytes
+    return model.layers * model.kv_heads * (centres + position * round_up(context, TILE))
 
 
 def session_bytes(

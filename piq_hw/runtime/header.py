@@ -9,6 +9,7 @@ import numpy as np
 
 from piq_hw.families.architecture import MAX_LAYERS
 from piq_hw.formats import catalogue
+from piq_hw.formats.caches import CACHE_FORMATS
 from piq_hw.reference import constants
 from piq_hw.runtime import layout
 
@@ -35,6 +36,7 @@ def generated_header() -> str:
         "/* Generated from the Python catalogue by scripts/update-generated. */",
         "#ifndef PIQ_GENERATED_H\n#define PIQ_GENERATED_H\n\n#include <stdint.h>\n",
         *(f"#define PIQ_{name} {_literal(value)}" for name, value in numbers.items()),
+        f"#define PIQ_CODED_FORMATS {_coded_formats()}",
         _enum("ACTIVATION", layout.ACTIVATIONS),
         _enum("MODEL", layout.MODEL_SLOTS),
         _enum("LAYER", layout.LAYER_SLOTS),
@@ -46,6 +48,17 @@ def generated_header() -> str:
         "\n#endif\n",
     ]
     return "\n".join(lines)
+
+
+def _coded_formats() -> str:
+    """Each a `piq_coded_format`, in the order of `piq_cache`."""
+    records = []
+    for format in CACHE_FORMATS.values():
+        if levels := ", ".join(map(str, format.levels)):
+            records.append(
+                f"{{{format.bits}, {_literal(format.unit)}, {{{levels}}}, {{{levels}}}}}"
+            )
+    return "{" + ", ".join(records) + "}"
 
 
 def _numbers(module: ModuleType) -> dict[str, Any]:

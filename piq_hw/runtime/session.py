@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from piq_hw.errors import InputError
+from piq_hw.formats.caches import get_cache_format
 from piq_hw.runtime.image import Entry, ImagePlan, Matrix
 from piq_hw.runtime.machines import Machine, open_machine
 
@@ -28,7 +29,7 @@ class Session:
         self._kernels = self.machine.holding(self.kernels.encode() + b"\0")
 
     def start(
-        self, *, threads: int | None, context: int = 0, batch: int = 0, int8_cache: bool = False
+        self, *, threads: int | None, context: int = 0, batch: int = 0, cache: str = "float32"
     ) -> None:
         """Later calls of the machine go to this session. None takes a thread for each core."""
         if threads is not None and threads not in range(1, MAX_THREADS + 1):
@@ -41,7 +42,7 @@ class Session:
             threads=int(threads or 0),
             context=context,
             batch=batch,
-            cache=int8_cache,
+            cache=get_cache_format(cache).number,
             accelerator=self.accelerator[0],
             accelerator_user=self.accelerator[1],
         )

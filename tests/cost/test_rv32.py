@@ -1,5 +1,7 @@
 """The instruction model against the emulator, on models that it was not fitted to."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -24,7 +26,8 @@ def assert_within_3_percent(file, settings, fed=None):
     decoder, token = Rv32Decoder(file, settings), 7
     decoder.feed(np.arange(fed or settings.context - 1))
     if fed:
-        skip_to(settings.context - 1, decoder.device.arena, decoder.reset)
+        one = partial(decoder.feed, np.array([token]))
+        skip_to(settings.context - 1, decoder.device.arena, one, decoder.reset)
     decoder.feed(np.array([token]))
     counted, placement = decoder.report(), decoder.placement
     tensors = list(file.stored.values())

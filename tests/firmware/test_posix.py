@@ -61,7 +61,7 @@ def assert_gives_the_references_text(model, folder, options, emulator=()):
 
 
 def test_the_folder_builds_and_runs(model, folder, tmp_path):
-    for options in ({}, SAMPLING, {"cache": "int8", "threads": 3, "context": 40}):
+    for options in ({}, SAMPLING, {"cache": "lloyd3", "threads": 3, "context": 40}):
         assert_gives_the_references_text(model, folder, options)
     assert piq_run(folder, "ab", program="build/piq-example")[0] == model.generate("ab", 64)
     assert piq_run(folder, "-n", "999")[1].startswith("99 tokens")
@@ -77,7 +77,7 @@ def test_the_folder_builds_and_runs(model, folder, tmp_path):
         ([], "%s%n", 1, "cannot read %s%n"),
         (["-n", "1.5"], "model.piqi", 2, "whole number"),
         (["--top-p", "nan"], "model.piqi", 2, "at most 1"),
-        (["--cache", "int4"], "model.piqi", 2, "float32 or int8"),
+        (["--cache", "int4"], "model.piqi", 2, "float32, int8, lloyd4"),
         (["stray"], "model.piqi", 2, "one image"),
     ):
         text, error = piq_run(folder, *words, status=status, image=image)

@@ -84,7 +84,7 @@ static void open_image(engine *self) {
     check(self, piq_open(&self->model, resident.buf, resident.len, &self->pager));
 }
 
-/* Engine(image, context, batch, int8, on_page) */
+/* Engine(image, context, batch, cache, on_page) */
 static mp_obj_t make_engine(const mp_obj_type_t *type, size_t count, size_t named,
                             const mp_obj_t *arguments) {
     mp_arg_check_num(count, named, 5, 5, false);
@@ -97,7 +97,7 @@ static mp_obj_t make_engine(const mp_obj_type_t *type, size_t count, size_t name
     piq_options options = {
         .context = (uint32_t)mp_obj_get_int(arguments[1]),
         .batch = (uint32_t)mp_obj_get_int(arguments[2]),
-        .cache = mp_obj_is_true(arguments[3]) ? PIQ_CACHE_INT8 : PIQ_CACHE_FLOAT32,
+        .cache = (piq_cache)mp_obj_get_int(arguments[3]),
         .yield = {after_page, self},
         .table_bytes = 1, /* none, as the heap may lie in slow memory */
     };

@@ -31,9 +31,11 @@ class Model:
         on_page=None,
         engine: str | None = None,
     ) -> None:
-        _require(cache in ("float32", "int8"), "cache", cache, "float32 or int8")
+        _require(cache in generated.CACHES, "cache", cache, "one of " + ", ".join(generated.CACHES))
         _require(batch >= 1, "batch", batch, "1 or more")
         self.engine, make_engine = _find_engine(engine)
+        runs = self.engine == "c" or cache in ("float32", "int8")
+        _require(runs, "cache", cache, "float32 or int8, as the others need the C module")
         self._own_file = open(source, "rb") if isinstance(source, str) else None  # noqa: SIM115
         try:
             self._image = Image(self._own_file or source)
@@ -44,7 +46,8 @@ class Model:
             self.vocabulary = header.vocabulary
             self._logits = memoryview(array("f", bytearray(4 * self.vocabulary)))
             batch = max(1, min(batch, self.context))
-            self._engine = make_engine(self._image, self.context, batch, cache == "int8", on_page)
+            number = generated.CACHES.index(cache)
+            self._engine = make_engine(self._image, self.context, batch, number, on_page)
             self.pinned_bytes = self._pin(pinned_bytes)
         except BaseException:
             self.close()

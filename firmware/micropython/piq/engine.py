@@ -28,7 +28,7 @@ class _Token:
 class Engine:
     """`Model` checks the arguments."""
 
-    def __init__(self, image: Image, context: int, batch: int, int8: bool, on_page) -> None:
+    def __init__(self, image: Image, context: int, batch: int, cache: int, on_page) -> None:
         self._image, self._on_page, self._header = image, on_page, image.header
         header = image.header
         self._buffer = memoryview(bytearray(header.page_lines * LINE_BYTES))
@@ -41,7 +41,7 @@ class Engine:
             self._tokenizer = Tokenizer(image.part(header.tokenizer, header.tokenizer_bytes))
         if header.layers:
             self._model, self._layers = name_tensors(header, self._tensors)
-            self._attention = Attention(header, self._functions, context, int8)
+            self._attention = Attention(header, self._functions, context, int8=bool(cache))
             self._batch = [_Token(header) for _ in range(batch)]
             rotary = image.part(header.rotary, 2 * header.head_width)
             self._rotary = struct.unpack(f"<{header.head_width // 2}I", rotary) if rotary else ()

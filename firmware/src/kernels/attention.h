@@ -54,6 +54,16 @@ KERNEL void chain(float results[PIQ_QUERIES][PIQ_TILE], const chain_job *job, ro
     else chain_for(results, job, STEP_BY_ROW, queries);
 }
 
+INLINE void write_outputs(const piq_attention *attention, uint32_t start,
+                          float results[PIQ_QUERIES][PIQ_TILE], const float *sums) {
+    const uint32_t queries = attention->count;
+    const uint32_t channels = piq_min(PIQ_TILE, attention->cache.width - start);
+    for (uint32_t q = 0; q < queries; q++)
+        EACH_VECTOR(i, channels)
+            store(attention->outputs[q] + start + i, channels - i,
+                  load(results[q] + i, FLOAT_LANES) / sums[q]);
+}
+
 KERNEL void attend(const piq_attention *attention) {
     const piq_head_cache *cache = &attention->cache;
     const uint32_t queries = attention->count, seen = attention->positions[queries - 1];
@@ -79,11 +89,7 @@ KERNEL void attend(const piq_attention *attention) {
         const chain_job job = {(const uint8_t *)cache->values +
                                    start * value_bytes * cache->capacity,
                                cache->value_steps, seen, (const float *const *)scores};
-        const uint32_t channels = piq_min(PIQ_TILE, cache->width - start);
         chain(results, &job, STEP_BY_ROW, queries);
-        for (uint32_t q = 0; q < queries; q++)
-            EACH_VECTOR(i, channels)
-                store(attention->outputs[q] + start + i, channels - i,
-                      load(results[q] + i, FLOAT_LANES) / sums[q]);
+        write_outputs(attention, start, results, sums);
     }
 }

@@ -2,6 +2,7 @@
 #include "floats.h"
 
 #include "attention.h"
+#include "coded_attention.h"
 #include "codes.h"
 #include "product.h"
 
@@ -10,6 +11,8 @@ const piq_kernel_set SET = {
     .multiply = multiply,
     .look_up = look_up,
     .attend = attend,
+    .attend_coded = attend_coded,
+    .remember_coded = remember_coded,
     .normalize = normalize,
     .times = times,
     .add = add,

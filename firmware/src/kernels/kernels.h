@@ -30,12 +30,27 @@ typedef struct {
     uint32_t served_rows; /* of all the matrices that share one `prepare` */
 } piq_product;
 
+typedef struct {
+    uint32_t bits;
+    float unit;
+    int8_t levels[16];
+    float float_levels[16];
+} piq_coded_format;
+
+typedef struct {
+    uint32_t first; /* position of the tile that the centre is for */
+    float values[]; /* the first key, and then the centre */
+} piq_centres;
+
 /* One key head: keys are [position / 16][channel][16], values [channel / 16][position][16].
- * With steps, they are int8 and not float. */
+ * With steps, they are int8 and not float. With a format, they are packed as coded_cache.h says. */
 typedef struct {
     void *keys, *values;
     float *key_steps, *value_steps;
     uint32_t width, capacity;
+    const piq_coded_format *format;
+    piq_centres *centres;
+    uint16_t *short_steps; /* bfloat16: the keys', and then the values' */
 } piq_head_cache;
 
 typedef struct {
@@ -62,6 +77,11 @@ typedef struct {
                      uint32_t count, void *scratch);
     void (*look_up)(float *y, const piq_tensor *matrix, const uint8_t *group, uint32_t row);
     void (*attend)(const piq_attention *attention);
+    /* Optional: the coded caches. Vectors come and go under the Hadamard transform. `key` and
+     * `value` are spoiled, and `scratch` has a word for each channel of whole tiles. */
+    void (*attend_coded)(const piq_attention *attention);
+    void (*remember_coded)(const piq_head_cache *cache, uint32_t position, float *key, float *value,
+                           uint32_t *scratch);
     void (*normalize)(float *y, const float *x, uint32_t n, const float *weight, const float *bias,
                       float epsilon, bool centred);
     void (*times)(float *y, const float *x, const float *factors, uint32_t n);

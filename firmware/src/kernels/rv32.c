@@ -20,6 +20,7 @@
 #include "floats.h"
 
 #include "attention.h"
+#include "coded_attention.h"
 #include "codes.h"
 #include "rv32_floats.h"
 #include "rv32_strips.h"
@@ -121,6 +122,8 @@ const piq_kernel_set piq_rv32 = {
     .multiply = multiply,
     .look_up = look_up,
     .attend = attend,
+    .attend_coded = attend_coded,
+    .remember_coded = remember_coded,
     .normalize = normalize,
     .times = times,
     .add = add,

@@ -28,6 +28,10 @@ INLINE words to_levels(words codes, const int8_t *levels) {
 #endif
 }
 
+#define TO_LEVELS_IN_FLOAT_LANES(codes, levels) \
+    (float_bits) _mm256_shuffle_epi8(           \
+        _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)(levels))), (__m256i)(codes))
+
 INLINE bytes to_bytes(ints x) {
     const __m128i halves = _mm_packs_epi32(_mm256_castsi256_si128((__m256i)x),
                                            _mm256_extracti128_si256((__m256i)x, 1));

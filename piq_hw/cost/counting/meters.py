@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 
 from piq_hw.cost.counting.trace import Trace
+from piq_hw.formats.caches import get_cache_format
 from piq_hw.reference.functions import Floats
 from piq_hw.runtime import builds, recipe
 from piq_hw.runtime.image import Entry, ImagePlan, Matrix
@@ -30,13 +31,19 @@ def _server(architecture: str) -> str:
     return str(builds.build_firmware(builds.cross_compiler, arguments) / "server")
 
 
-def skip_to(position: int, arena: Buffer, reset: Callable[[], object]) -> None:
+def skip_to(
+    position: int, arena: Buffer, feed: Callable[[], object], reset: Callable[[], object]
+) -> None:
     """Feeding a whole context would be slow, and the cache's values hardly change a count. So move
-    the position of a session that has been fed, which is the one word that a reset changes."""
+    the position of the session, which is the one word that a reset changes."""
+    feed()
     words = arena.data[: len(arena.data) // 4 * 4].view(np.uint32)
     before = words.copy()
     reset()
     (place,) = np.flatnonzero(words != before)
+    words[place] = position
+    # A coded cache's centre catches up with the jump, which no real token pays for.
+    feed()
     words[place] = position
 
 
@@ -78,14 +85,15 @@ class Meter:
 
     def token(self, plan: ImagePlan, vocabulary: int, context: int, cache: str) -> int:
         """The instructions that decode the last token of a context, and choose the next."""
-        machine, session = self._machine, self._start(plan, context, cache == "int8")
+        machine, session = self._machine, self._start(plan, context, cache)
         zeros, logits = machine.allocate(64), machine.allocate(4 * vocabulary)
         one = {"input": zeros.address, "output": logits.address, "count": 1, "outputs": 1}
-        machine.call("feed", **one)
-        skip_to(context - 1, session, lambda: machine.call("reset"))
+        skip_to(
+            context - 1, session, lambda: machine.call("feed", **one), lambda: machine.call("reset")
+        )
         return (machine.counted("feed", **one) + machine.counted("sample")).total()
 
-    def _start(self, plan: ImagePlan, context: int = 0, int8_cache: bool = False) -> Buffer:
+    def _start(self, plan: ImagePlan, context: int = 0, cache: str = "float32") -> Buffer:
         machine = self._machine
         image = machine.allocate(plan.size)
         plan.write(image.data)
@@ -97,7 +105,7 @@ class Meter:
             threads=1,
             context=context,
             batch=1,
-            cache=int8_cache,
+            cache=get_cache_format(cache).number,
         )
         arena = machine.allocate(size)
         machine.call("reset", session=machine.call("start", arena=arena.address, arena_bytes=size))

@@ -67,8 +67,7 @@ def _token(random: Generator, model: Architecture, format: Format, cache: str) -
         placement, cores = _varied(random, placed)
         decoder = Rv32Decoder(file, DecoderSettings(context, cache, cores), placement)
     token = np.zeros(1, np.int64)
-    decoder.feed(token)
-    skip_to(context - 1, decoder.device.arena, decoder.reset)
+    skip_to(context - 1, decoder.device.arena, lambda: decoder.feed(token), decoder.reset)
     decoder.feed(token)
     return _units(placement, tensors, model, cores), decoder.report().instructions
 

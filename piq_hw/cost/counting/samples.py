@@ -14,8 +14,8 @@ from piq_hw.cost.counting.meters import Meter
 from piq_hw.cost.work import Units, all_units, kernel_of, token_work
 from piq_hw.families.architecture import Architecture
 from piq_hw.families.registry import bare_spec, tensor_specs
+from piq_hw.formats.caches import CACHE_FORMATS
 from piq_hw.formats.catalogue import Format, block_count, list_formats
-from piq_hw.inference.cache import CACHE_FORMATS
 from piq_hw.inference.compiled import plan_image
 from piq_hw.piqfile.layout import StoredTensor
 from piq_hw.piqfile.reader import PiqFile
@@ -100,7 +100,8 @@ def fitting_models(random: Generator) -> Iterator[tuple[Architecture, str]]:
         return choices[random.integers(len(choices))]
 
     groups = range(1, QUERIES + 2)
-    for family, cache, group, _ in product(_FAMILIES, CACHE_FORMATS, groups, range(3)):
+    caches = {format.kernel: name for name, format in CACHE_FORMATS.items()}.values()
+    for family, cache, group, _ in product(_FAMILIES, caches, groups, range(3)):
         kv_heads, head_width = pick(1, 2), pick(8, 16, 32, 64, 64, 128)
         heads, learns_positions = kv_heads * group, family == "gpt2"
         context = pick(1, 8, 40, 100, 160, 256)

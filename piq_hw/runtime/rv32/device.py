@@ -9,6 +9,7 @@ from typing import cast
 import numpy as np
 
 from piq_hw.errors import InputError
+from piq_hw.formats.caches import get_cache_format
 from piq_hw.runtime.image import Bytes, ImagePlan
 from piq_hw.runtime.layout import LINE_BYTES
 from piq_hw.runtime.machines import Buffer
@@ -89,12 +90,11 @@ class Device:
         *,
         context: int = 0,
         batch: int = 0,
-        int8_cache: bool = False,
+        cache: str = "float32",
         table_bytes: int = 0,
     ) -> None:
-        self.call(
-            "choose", context, batch, int8_cache, self.cores, LEAST_SHARED_WEIGHTS, table_bytes
-        )
+        number = get_cache_format(cache).number
+        self.call("choose", context, batch, number, self.cores, LEAST_SHARED_WEIGHTS, table_bytes)
         second = (bulk.address, len(bulk.data)) if bulk else (0, 0)
         self.check("start", arena.address, len(arena.data), *second)
         self.arena = arena
@@ -191,7 +191,7 @@ def boot(
         blocks["bulk"],
         context=placement.context,
         batch=placement.batch,
-        int8_cache=placement.cache == "int8",
+        cache=placement.cache,
         table_bytes=placement.table_bytes,
     )
     return device
