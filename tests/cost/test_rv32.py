@@ -45,7 +45,7 @@ def assert_within_3_percent(file, settings, fed=None):
     [
         (CONFIGS["llama"] | SHAPE | DEEPER, "piq2", DecoderSettings(20, psram=0, page_bytes=4096)),
         (CONFIGS["qwen3"] | SHAPE, "piq3-mid", DecoderSettings(33, "int8")),
-        (CONFIGS["bitnet"] | SHAPE, "ternary5", DecoderSettings(9, threads=1)),
+        (CONFIGS["bitnet"] | SHAPE, "ternary5", DecoderSettings(40, "lloyd3", threads=1)),
         (CONFIGS["gpt2"] | GPT2, "piq6", DecoderSettings(12, psram=0, page_bytes=8192)),
         (CONFIGS["qwen2"] | SHAPE, "nf4", DecoderSettings(3)),
     ],

@@ -37,6 +37,8 @@ TOKENS = {
         "float32",
     ),
     "gpt2": (GPT2, "piq4", 300, "int8"),
+    "smol, coded": (ONE_LAYER, "piq3", 1000, "lloyd4"),
+    "gpt2, coded": (GPT2, "piq3", 300, "piq3"),
     "stories": (STORIES, "piq3", 128, "float32"),
 }
 

@@ -6,6 +6,7 @@ It shares no code with the package, and knows the `piq` formats only.
 import json
 import math
 from fractions import Fraction
+from itertools import pairwise
 
 import numpy as np
 from safetensors import safe_open
@@ -13,6 +14,12 @@ from safetensors.numpy import load_file
 
 F = np.float32
 NORMS = {1: 1, 2: 0.70710677, 4: 0.5, 8: 0.35355338, 16: 0.25, 32: 0.17677669, 64: 0.125}
+CODED = {
+    "piq4": (range(1, 16, 2), 0.1676),
+    "piq3": (range(1, 8, 2), 0.293),
+    "lloyd4": ((6, 18, 31, 44, 58, 75, 96, 127), 0.02152),
+    "lloyd3": ((14, 45, 79, 127), 0.01694),
+}
 
 
 def chain(values):
@@ -79,6 +86,37 @@ def attention(q, keys, values):
         chain(v * share for v, share in zip(channel, shares, strict=True)) / lane_sum(shares)
         for channel in zip(*values, strict=True)
     ]
+
+
+def coded(cache, x):
+    sizes, unit = CODED[cache]
+    energy = lane_sum(multiply(x, x))
+    u = np.sqrt(energy / F(len(x))) * F(unit)
+    thresholds = [u * F((a + b) / 2) for a, b in pairwise(sizes)]
+    levels = [F(sizes[sum(abs(v) > t for t in thresholds)] * (-1 if v < 0 else 1)) for v in x]
+    overlap = lane_sum(multiply(x, levels))
+    step = energy / overlap if overlap else F(0)
+    return levels, np.uint32(int(step.view(np.uint32)) + 0x8000 >> 16 << 16).view(F)
+
+
+def coded_attention(cache, q, keys, values):
+    q = hadamard([value * (F(1) / np.sqrt(F(len(q)))) for value in q])
+    centre, offset, scores = hadamard(keys[0]), F(0), []
+    for first in range(0, len(keys), 16):
+        run = [
+            coded(cache, [a - b for a, b in zip(hadamard(key), centre, strict=True)])
+            for key in keys[first : first + 16]
+        ]
+        scores += [chain(multiply(levels, q)) * step + offset for levels, step in run]
+        offset = lane_sum(scores[first:]) / F(16)
+        centre = [
+            old + chain(levels[c] * step for levels, step in run) / F(16)
+            for c, old in enumerate(centre)
+        ]
+    shares = [exp(score - max(scores)) for score in scores]
+    levels, steps = zip(*(coded(cache, hadamard(value)) for value in values), strict=True)
+    factors, total = multiply(shares, steps), lane_sum(shares)
+    return hadamard([chain(multiply(own, factors)) / total for own in zip(*levels, strict=True)])
 
 
 def add(x, y):
@@ -163,7 +201,12 @@ class Device:
         for head, q in enumerate(queries):
             shared = head * model["kv_heads"] // model["heads"]
             q = self.rotary(self.norm(at + "query_norm", q))
-            out += attention(q, self.held[at, "k", shared], self.held[at, "v", shared])
+            held = self.held[at, "k", shared], self.held[at, "v", shared]
+            out += (
+                coded_attention(self.cache, q, *held)
+                if self.cache in CODED
+                else attention(q, *held)
+            )
         return out
 
     def logits(self, token):

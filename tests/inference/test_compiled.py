@@ -31,7 +31,7 @@ def logits_of(model, backend, pieces, cache="float32", threads=None):
     return np.concatenate([decoder.feed(part, len(part)) for part in parts]).tobytes()
 
 
-@pytest.mark.parametrize("cache", ["float32", "int8"])
+@pytest.mark.parametrize("cache", ["float32", "int8", "lloyd4", "piq3"])
 @pytest.mark.parametrize("config", [*CONFIGS.values(), WIDE_HEADS], ids=[*CONFIGS, "wide heads"])
 def test_each_family_on_each_kernel_batched_or_not(tmp_path, config, cache):
     model = quantized(random_checkpoint(tmp_path, config), "piq3")

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -35,8 +36,9 @@ def test_the_manual_gives_every_bit(tmp_path, family, cache, options):
     assert found.tobytes() == expected.tobytes()
 
 
-@pytest.mark.parametrize("cache", ["float32", "int8"])
-@pytest.mark.parametrize("family", ["qwen3", "gpt2"])
+@pytest.mark.parametrize(
+    ("family", "cache"), [*product(["qwen3", "gpt2"], ["float32", "int8"]), ("qwen3", "lloyd4")]
+)
 def test_batching_changes_no_bit(tmp_path, family, cache):
     file = quantized(random_checkpoint(tmp_path, CONFIGS[family])).file
     model, tokens = reference_transformer(file), random_tokens(2, 530)

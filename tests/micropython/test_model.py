@@ -204,6 +204,7 @@ BAD_CALLS = {
     'piq.Model("m.piqi", context=601)': "context is 601. Give 1 to 600.",
     'piq.Model("m.piqi", context=0)': "context is 0",
     'piq.Model("m.piqi", cache="int4")': "cache is int4",
+    'piq.Model("m.piqi", cache="lloyd4", engine="viper")': "lloyd4. Give float32 or int8, as",
     'piq.Model("m.piqi", batch=0)': "batch is 0",
     'piq.Model("m.piqi", engine="ffi")': "engine is ffi",
     'model.generate("b" * 6)': "leaves no room in a context of 8",

@@ -2,6 +2,7 @@
 
 import json
 import platform
+from itertools import product
 
 import numpy as np
 import pytest
@@ -16,7 +17,7 @@ from piq_hw.toolchain.programs import find_program
 from tests.inference.models import CONFIGS, VOCABULARY, random_tokens
 from tests.runtime import harness
 
-CACHES = ["float32", "int8"]
+CACHES = ["float32", "int8", "piq4", "piq3", "lloyd4", "lloyd3"]
 TOKENS = random_tokens(21)
 PAGED = {"paged": 1, "bulk": 1, "pin_every": 3}
 
@@ -40,8 +41,9 @@ def model(tmp_path):
     return prepare(tmp_path)
 
 
-@pytest.mark.parametrize("cache", CACHES)
-@pytest.mark.parametrize("family", CONFIGS)
+@pytest.mark.parametrize(
+    ("family", "cache"), [*product(CONFIGS, CACHES[:2]), *zip(CONFIGS, CACHES[2:], strict=False)]
+)
 def test_every_way_to_run_gives_the_references_logits(tmp_path, family, cache):
     expected = reference_logits(prepare(tmp_path, CONFIGS[family]), cache)
     ways = [{"kernels": name} for name in NativeMachine().kernels()]

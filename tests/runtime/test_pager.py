@@ -109,6 +109,15 @@ def test_a_faulty_read_names_its_page(tmp_path, fault, cause, pins):
             assert harness.run(tmp_path, retry=1, **options).stdout == reference_logits(model)
 
 
+def test_a_coded_cache_goes_back_after_a_failed_read(tmp_path):
+    """The prompt passes position 16, and so moves the keys' centre, before the read fails."""
+    model, plan = paged(tmp_path)
+    calls = len(reads(events(tmp_path, plan)))
+    options = {"paged": 1, "batch": 17, "cache": 4, "fault": READ_ERROR, "retry": 1}
+    result = harness.run(tmp_path, fails_at=calls // 4 + 8, **options)
+    assert result.stderr and result.stdout == reference_logits(model, "lloyd4")
+
+
 def test_a_damaged_or_shortened_file_names_its_page(tmp_path):
     _, plan = paged(tmp_path)
     image, page = (tmp_path / "image").read_bytes(), plan.pages[5]
