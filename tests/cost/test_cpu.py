@@ -97,13 +97,19 @@ def test_an_int8_cache_is_smaller(smol, target):
     assert saved == 1024 * CACHE_BYTES_A_TOKEN - part(result, "attention").bytes
 
 
-@pytest.mark.parametrize("target", ["rpi5", "kv260", "esp32-p4"])
+@pytest.mark.parametrize("target", ["rpi5", "kv260"])
 @pytest.mark.parametrize(("cache", "vector"), [("lloyd4", 32 + 2), ("PIQ3", 24 + 2)])
 def test_a_coded_cache_is_smaller_still(smol, target, cache, vector):
     coded, int8 = (simulate(smol, target=target, context=256, cache=c) for c in (cache, "int8"))
     expected = 30 * 3 * (256 * 2 * vector + 2 * 4 * 64)
     assert part(coded, "attention").bytes == pytest.approx(expected, abs=30 * 3 * 4)
     assert part(coded, "attention").bytes < 0.55 * part(int8, "attention").bytes
+
+
+def test_a_coded_cache_leaves_a_microcontroller_room(smol):
+    options = {"target": "esp32-p4", "psram": 8, "context": 1000}
+    assert simulate(smol, cache="lloyd4", **options).fits
+    assert not simulate(smol, cache="int8", **options).fits
 
 
 def test_the_context_defaults_to_the_most_that_fits(smol):
