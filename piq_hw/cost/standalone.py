@@ -38,7 +38,7 @@ _HERTZ = CLOCK_MHZ * 1e6
 # has no centred norm, GELU or squared ReLU, so those prices are scaled by their operations.
 _PRICES: dict[str, dict[str, float]] = {
     ROUNDING: {"input": 600, "value": 20, "mixed value": 6, "embedded value": 85},
-    PRODUCTS: {"job": 690, "beat": 90, "sum": 11},
+    PRODUCTS: {"job": 690, "padded beat": 90, "column": 2.5, "sum": 11},
     SCALING: {"matrix": 150, "sum": 19.8, "added sum": 21},
     NORMS: {"norm": 380, "value": 28, "centred value": 20},
     ATTENTION: {
@@ -141,9 +141,13 @@ def _units(
         yield ROUNDING, "mixed value", matrix.columns * stored[matrix.name].hadamard
     yield ROUNDING, "embedded value", model.width * stored[EMBEDDING].hadamard
 
+    # The driver copies activations beat by beat, unless the beats leave no gaps.
+    own = placement.image.accelerator
+    in_one_piece = own.tile_transfers * own.vector_bytes == own.engine.tile
     for job in placement.image.jobs:
         yield PRODUCTS, "job", 1
-        yield PRODUCTS, "beat", job.transfer.padded.activation_beats
+        yield PRODUCTS, "padded beat", job.transfer.padded.activation_beats * (not in_one_piece)
+        yield PRODUCTS, "column", job.transfer.columns * in_one_piece
         yield PRODUCTS, "sum", job.transfer.rows
     for matrix in placement.matrices:
         yield SCALING, "matrix", 1
