@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from piq_hw.hardware.accelerator import Accelerator
 
 PART = "LFE5U-85F"
-CLOCK_MHZ = 50
+CLOCK_MHZ = 40
 BAUD = 115_200
 
 ROM_BYTES = 1 << 10

@@ -17,7 +17,7 @@ def test_a_token_takes_the_cores_cycles_and_the_accelerators(model):
     short, long = (simulate(model, target="ulx3s", standalone=True, context=n) for n in (8, 512))
     for result in (short, long):
         assert result.tokens_per_second == pytest.approx(
-            50e6 / (result.cycles + result.core_cycles)
+            40e6 / (result.cycles + result.core_cycles)
         )
         parts = (*result.layers, *result.host_work)
         assert sum(part.seconds for part in parts) == pytest.approx(1 / result.tokens_per_second)

@@ -62,5 +62,5 @@ def test_the_folder_of_stories260k_builds_to_a_bitstream(tmp_path):
 
     path = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
     subprocess.run([folder / "build.sh"], env=os.environ | {"PATH": path}, check=True)
-    assert re.search(r"PASS at 50\.00 MHz", (folder / "route.log").read_text())
+    assert re.search(r"PASS at 40\.00 MHz", (folder / "route.log").read_text())
     assert 0 < (folder / "piq.bit").stat().st_size < FLASH_OFFSET
