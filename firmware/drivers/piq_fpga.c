@@ -88,13 +88,19 @@ static piq_status finish(piq_fpga *fpga) {
     }
     put(fpga, PIQ_FPGA_COMMAND, FLAG(COMMAND_ACKNOWLEDGE) | FLAG(COMMAND_RECOVER));
     fpga->error = FIELD(status, STATUS_ERROR);
+    if (!fpga->error && !FIELD(status, STATUS_DONE)) fpga->error = PIQ_FPGA_ERROR_LOST;
     return fpga->error ? PIQ_ERROR_ACCELERATOR : PIQ_OK;
 }
 
-/* Clears what an earlier owner or an abort left. Only a bus that hangs prevents that. */
+/* Undoes what an earlier owner, an abort or a reset left. Only a bus that hangs prevents that. */
 static piq_status make_ready(piq_fpga *fpga) {
+    const piq_fpga_port *port = &fpga->port;
+    put(fpga, PIQ_FPGA_INTERRUPTS, port->wait ? FLAG(INTERRUPTS_DONE) | FLAG(INTERRUPTS_ERROR) : 0);
+    put(fpga, PIQ_FPGA_COMMAND, FLAG(COMMAND_ABORT));
     (void)finish(fpga);
     if (FIELD(get(fpga, PIQ_FPGA_STATUS), STATUS_BUSY)) return PIQ_ERROR_ACCELERATOR;
+    put(fpga, PIQ_FPGA_WEIGHTS_HIGH, (uint32_t)(port->weights_address >> 32));
+    put(fpga, PIQ_FPGA_VECTORS_HIGH, (uint32_t)(port->vectors_address >> 32));
     fpga->error = PIQ_FPGA_ERROR_NONE;
     return PIQ_OK;
 }
@@ -116,11 +122,9 @@ piq_status piq_fpga_open(piq_fpga *fpga, const piq_fpga_port *port, const void *
     if (get(fpga, PIQ_FPGA_IDENTITY) != PIQ_FPGA_IDENTITY_WORD) return PIQ_ERROR_ACCELERATOR;
     if (get(fpga, PIQ_FPGA_DESIGN) != header->design) return PIQ_ERROR_VERSION;
 
-    put(fpga, PIQ_FPGA_INTERRUPTS, port->wait ? FLAG(INTERRUPTS_DONE) | FLAG(INTERRUPTS_ERROR) : 0);
-    put(fpga, PIQ_FPGA_COMMAND, FLAG(COMMAND_ABORT));
     if (make_ready(fpga) != PIQ_OK) return PIQ_ERROR_ACCELERATOR;
-    put(fpga, PIQ_FPGA_WEIGHTS_HIGH, (uint32_t)(port->weights_address >> 32));
-    put(fpga, PIQ_FPGA_VECTORS_HIGH, (uint32_t)(port->vectors_address >> 32));
+    /* A line that is still dirty, from zeroing the room, say, would be written over the sums. */
+    if (port->flush) port->flush(port->user, port->vectors, header->vector_bytes);
     fpga->header = header;
     return PIQ_OK;
 }
@@ -209,5 +213,6 @@ piq_accelerator piq_fpga_accelerator(piq_fpga *fpga) {
 
 const char *piq_fpga_error_text(uint32_t error) {
     static const char *const texts[] = PIQ_FPGA_ERROR_TEXTS;
+    if (error == PIQ_FPGA_ERROR_LOST) return "the job was lost, as in a reset of the accelerator";
     return error < sizeof texts / sizeof *texts ? texts[error] : "an unknown error";
 }

@@ -9,6 +9,9 @@
 extern "C" {
 #endif
 
+/* The driver's own error, past those of the status: the job neither ended nor failed. */
+#define PIQ_FPGA_ERROR_LOST (PIQ_FPGA_STATUS_ERROR_MASK + 1)
+
 /* How this processor reaches the accelerator. */
 typedef struct {
     uint32_t (*read)(void *user, uint32_t offset);

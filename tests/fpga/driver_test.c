@@ -10,8 +10,9 @@
 enum { ROWS = 100, COLUMNS = 300 };
 
 static struct {
-    uint32_t identity, design, error, next_error, jobs, flushes;
-    bool busy, hangs;
+    uint32_t identity, design, error, next_error, jobs, flushes, interrupts, vectors_high;
+    size_t flushed_bytes;
+    bool busy, done, hangs, resets;
 } device;
 
 static uint32_t read_register(void *user, uint32_t offset) {
@@ -19,17 +20,21 @@ static uint32_t read_register(void *user, uint32_t offset) {
     if (offset == PIQ_FPGA_IDENTITY) return device.identity;
     if (offset == PIQ_FPGA_DESIGN) return device.design;
     assert(offset == PIQ_FPGA_STATUS);
-    return (uint32_t)device.busy << PIQ_FPGA_STATUS_BUSY_SHIFT | device.error
-                                                                     << PIQ_FPGA_STATUS_ERROR_SHIFT;
+    return (uint32_t)device.busy << PIQ_FPGA_STATUS_BUSY_SHIFT |
+           (uint32_t)device.done << PIQ_FPGA_STATUS_DONE_SHIFT |
+           device.error << PIQ_FPGA_STATUS_ERROR_SHIFT;
 }
 
 static void write_register(void *user, uint32_t offset, uint32_t value) {
     (void)user;
+    if (offset == PIQ_FPGA_INTERRUPTS) device.interrupts = value;
+    if (offset == PIQ_FPGA_VECTORS_HIGH) device.vectors_high = value;
     if (offset != PIQ_FPGA_COMMAND) return;
+    if (value >> PIQ_FPGA_COMMAND_ACKNOWLEDGE_SHIFT & 1) device.done = false;
     if (value >> PIQ_FPGA_COMMAND_RECOVER_SHIFT & 1) device.error = 0;
     if (value >> PIQ_FPGA_COMMAND_ABORT_SHIFT & 1) device.error = PIQ_FPGA_ERROR_ABORTED;
     if (value >> PIQ_FPGA_COMMAND_SUBMIT_SHIFT & 1) {
-        assert(!device.error && !device.busy);
+        assert(!device.error && !device.busy && device.interrupts && device.vectors_high == 1);
         device.jobs++;
         device.busy = true;
     }
@@ -39,13 +44,16 @@ static bool wait_for_device(void *user) {
     (void)user;
     if (device.hangs) return false;
     device.busy = false;
+    if (device.resets) device.interrupts = device.vectors_high = 0;
+    device.done = !device.resets && !device.next_error;
     device.error = device.next_error;
     device.next_error = 0;
     return true;
 }
 
 static void count_flush(void *user, const void *data, size_t bytes) {
-    (void)user, (void)data, (void)bytes;
+    (void)user, (void)data;
+    device.flushed_bytes = bytes;
     device.flushes++;
 }
 
@@ -77,6 +85,8 @@ static void test_ports(const piq_fpga_port *good, const uint8_t *image, size_t b
 }
 
 static void test_failures(piq_fpga *fpga) {
+    assert(device.flushed_bytes == fpga->header->vector_bytes);
+    device.flushes = 0;
     assert(multiply(fpga, 0, ROWS, COLUMNS) == PIQ_OK && device.jobs == 1 && device.flushes == 2);
     assert(multiply(fpga, 1, ROWS, COLUMNS) == PIQ_ERROR_ARGUMENT);
     assert(multiply(fpga, 0, ROWS + 1, COLUMNS) == PIQ_ERROR_ARGUMENT);
@@ -85,6 +95,12 @@ static void test_failures(piq_fpga *fpga) {
     device.next_error = PIQ_FPGA_ERROR_WRITE;
     assert(multiply(fpga, 0, ROWS, COLUMNS) == PIQ_ERROR_ACCELERATOR);
     assert(strstr(piq_fpga_error_text(fpga->error), "a write"));
+    assert(multiply(fpga, 0, ROWS, COLUMNS) == PIQ_OK);
+
+    device.resets = true;
+    assert(multiply(fpga, 0, ROWS, COLUMNS) == PIQ_ERROR_ACCELERATOR);
+    assert(strstr(piq_fpga_error_text(fpga->error), "reset"));
+    device.resets = false;
     assert(multiply(fpga, 0, ROWS, COLUMNS) == PIQ_OK);
 
     device.hangs = true;
@@ -133,6 +149,7 @@ int main(int argc, char **argv) {
         .invalidate = count_flush,
         .vectors = calloc(header->vector_bytes, 1),
         .vector_bytes = header->vector_bytes,
+        .vectors_address = 1ull << 32,
     };
     piq_fpga fpga;
     test_ports(&port, (const uint8_t *)words, bytes);
