@@ -96,6 +96,12 @@ def estimate_standalone(
         bottleneck=max(seconds, key=seconds.__getitem__),
         seconds=dict(seconds),
         fits=all(memory.fits for memory in memories),
+        # The area and the advice are those of the project with a host.
+        luts=None,
+        flip_flops=None,
+        dsps=None,
+        block_rams=None,
+        problem=None,
         memories=memories,
         layers=[timed(part) for part in accelerator.layers],
         host_work=[Seconds(core=n / _HERTZ).part(kind, 0, 0, 0, n) for kind, n in cycles.items()],

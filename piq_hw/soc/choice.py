@@ -25,7 +25,7 @@ _SDRAM_EFFICIENCY = 0.9
 
 
 def require_standalone(board: FpgaTarget) -> None:
-    if board.fpga.part != standalone.PART:
+    if ((board.fpga.board or "").lower(), board.fpga.part) != ("ulx3s", standalone.PART):
         raise InputError(
             f"{board.name} needs a host; of the FPGA targets, only ulx3s runs a model by itself. "
             "`piq-hw verilog` writes its accelerator."

@@ -2,8 +2,9 @@ import json
 
 import pytest
 from click.testing import CliRunner
+from msgspec.structs import replace
 
-from piq_hw import InputError, simulate
+from piq_hw import InputError, load_target, simulate
 from piq_hw.cli import cli
 from tests.inference.models import CONFIGS, random_checkpoint
 
@@ -37,3 +38,14 @@ def test_the_command_tells_the_cores_share_and_refuses_other_systems(model):
             simulate(model, standalone=True, **{"target": "ulx3s"} | options)
     with pytest.raises(InputError, match="whole models"):
         simulate(shape=(8, 8), target="ulx3s", standalone=True)
+
+
+def test_another_board_with_the_same_part_does_not_get_the_ulx3s_pins(model):
+    ulx3s = load_target("ulx3s")
+    other = replace(ulx3s, fpga=replace(ulx3s.fpga, board=None))
+    with pytest.raises(InputError, match="only ulx3s"):
+        simulate(model, target=other, standalone=True)
+
+
+def test_it_does_not_give_the_area_of_the_project_with_a_host(model):
+    assert simulate(model, target="ulx3s", standalone=True).luts is None
