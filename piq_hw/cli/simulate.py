@@ -152,7 +152,7 @@ def _print(result: "Simulation") -> None:
             f"{result.dsps:,} DSPs and {result.block_rams:,g} block RAMs."
         )
     if result.problem:
-        click.echo("Does not fit the part: " + " ".join(map(plain, result.problem.splitlines())))
+        click.echo("Does not fit the board: " + " ".join(map(plain, result.problem.splitlines())))
     if result.rtl_cycles is not None:
         agreement = "exactly as" if result.rtl_cycles == result.cycles else "NOT as"
         click.echo(

@@ -39,6 +39,7 @@ def command(model: Path, output: Path, as_json: bool, **options: Any) -> None:
     click.echo(
         f"Wrote {plain(str(output))}: {size(result.file_bytes)} in {result.jobs:,} jobs, for the "
         f"{plain(result.memory)}.\nPut it at a multiple of {result.alignment:,} bytes, and give "
-        f"the driver {size(result.vector_bytes)} for vectors.\nIt runs on {result.design},\n"
+        f"the driver {result.vector_bytes:,} bytes for vectors, at a multiple of "
+        f"{result.vector_alignment:,}.\nIt runs on {result.design},\n"
         f"which this builds: {plain(result.verilog_command)}"
     )

@@ -51,6 +51,8 @@ def estimate_on_fpga(
     memories = memories_at(context)
     longest = max(matrix.columns for matrix in placement.matrices)
     problem = part_problem(accelerator, target, placement.on_chip, columns=longest)
+    if not placement.fits:
+        problem = placement.shortfall()
     cycles, payload = sum(p.cycles for p in layers), sum(p.bytes for p in layers)
     total = seconds.part("total", len(jobs), sum(p.macs for p in layers), payload, cycles)
     return Estimate(

@@ -71,7 +71,7 @@ def shortage(area: Resources, target: FpgaTarget, *, margin: float = 0) -> str |
         cells = round(area.luts + _LONE_FLIP_FLOPS * area.flip_flops)
         uses["logic cells"] = (cells, logic, part.luts)
     short = [
-        (used / there, f"{used:,.10g} {name}, and {target.name} has {there:,}")
+        (used / max(there, 1), f"{used:,.10g} {name}, and {target.name} has {there:,}")
         for name, (used, scale, there) in uses.items()
         if there is not None and used * scale > there
     ]

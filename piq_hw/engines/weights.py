@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from piq_hw.cost.part import part_problem
 from piq_hw.errors import InputError
 from piq_hw.files import replacing
 from piq_hw.formats.catalogue import Format
@@ -26,6 +27,7 @@ class WeightFile:
     jobs: int
     alignment: int
     vector_bytes: int
+    vector_alignment: int
     verilog_command: str
     """Writes the accelerator that runs this image."""
 
@@ -47,7 +49,9 @@ def write_weights(
     placement = place_weights(board, matrices, format=format, on_chip=on_chip, **sizes)
     if not placement.fits:
         raise InputError(placement.shortfall())
-    plan = placement.image
+    plan, longest = placement.image, max(matrix.columns for matrix in matrices)
+    if problem := part_problem(plan.accelerator, board, placement.on_chip, columns=longest):
+        raise InputError(problem)
     with replacing(Path(output)) as partial:
         image = np.zeros(plan.size, np.uint8)
         plan.write(image, file.row_reader(), file.release_pages)
@@ -61,6 +65,7 @@ def write_weights(
         len(plan.jobs),
         own.stripe_bytes,
         plan.vector_bytes,
+        own.vector_burst_bytes,
         _verilog_command(placement, name, sizes),
     )
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from piq_hw.errors import InputError
 from piq_hw.formats.catalogue import Format, get_format
 from piq_hw.fpga.weights import WeightImage
 from piq_hw.hardware.boards import choose_accelerator, default_max_columns, weight_memory
@@ -30,21 +31,28 @@ class Placement:
         return self.image.size <= self.memory.bytes
 
     def shortfall(self) -> str:
-        """Why the weights do not fit, and the widest format in which they would."""
-        own = self.image.accelerator.engine.format
-        problem = (
+        """Why the weights do not fit, and the nearest choice with which they would."""
+        return (
             f"the weights take {self.image.size:,} bytes, and the {self.memory.name} "
-            f"holds {self.memory.bytes:,}."
+            f"holds {self.memory.bytes:,}. {self._remedy()}"
         )
-        for name in _NARROWER:
-            format = get_format(name)
-            narrower = [replace(m, format=format) if m.format == own else m for m in self.matrices]
-            if place_weights(self.target, narrower, on_chip=self.on_chip).fits:
-                return f"{problem} They would fit in {name}."
-        for board in list_targets("fpga"):
-            if place_weights(load_fpga_target(board), self.matrices).fits:
-                return f"{problem} No format is narrow enough; they would fit on {board.name}."
-        return f"{problem} Use a smaller model."
+
+    def _remedy(self) -> str:
+        if self.on_chip and _would_fit(self.target, self.matrices):
+            return f"They would fit in the {self.target.memory.name}, with --off-chip."
+        for kept in ("head", None):
+            for name in _NARROWER:
+                format = get_format(name)
+                narrower = [
+                    m if m.kind == kept else replace(m, format=format) for m in self.matrices
+                ]
+                if _would_fit(self.target, narrower):
+                    return f"They would fit in {name}{'' if kept else ', with the head in it too'}."
+        boards = map(load_fpga_target, list_targets("fpga"))
+        for board in sorted(boards, key=lambda board: board.memory.bytes):
+            if _would_fit(board, self.matrices):
+                return f"No format is narrow enough; they would fit on {board.name}."
+        return "Use a smaller model."
 
 
 def place_weights(
@@ -66,12 +74,25 @@ def place_weights(
         image = WeightImage(accelerator, plan_jobs(accelerator, matrices), numbers)
         return Placement(target, matrices, image, weight_memory(target, inside), inside)
 
-    # No format takes less than a bit a weight.
-    least = sum(matrix.rows * matrix.columns for matrix in matrices) // 8
+    least = _least_bytes(matrices)
     might_fit = on_chip is None and target.on_chip and least <= target.on_chip.bytes
     if might_fit and (inside := placed(True)).fits:
         return inside
     return placed(bool(on_chip))
+
+
+def _least_bytes(matrices: Sequence[Matrix]) -> int:
+    """No format takes less than a bit a weight."""
+    return sum(matrix.rows * matrix.columns for matrix in matrices) // 8
+
+
+def _would_fit(target: FpgaTarget, matrices: Sequence[Matrix]) -> bool:
+    if _least_bytes(matrices) > target.memory.bytes:
+        return False
+    try:
+        return place_weights(target, matrices, on_chip=False).fits
+    except InputError:  # the rows are too long for its vectors
+        return False
 
 
 def _main_format(matrices: Sequence[Matrix]) -> Format:

@@ -79,6 +79,10 @@ def test_flip_flops_can_run_out():
     assert shortage(Resources(flip_flops=41_600), load_target("arty-a7")) is None
 
 
+def test_a_part_with_none_of_a_resource_names_it():
+    assert "2 DSPs" in simulate(shape=(8, 8), target=with_part("icebreaker", dsps=0)).problem
+
+
 def test_a_part_of_unknown_size_holds_anything():
     target = with_part("arty-a7", luts=None, dsps=None, block_rams=None)
     assert simulate(shape=(64, 64), target=target, lanes=2048).fits

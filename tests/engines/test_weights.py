@@ -58,3 +58,20 @@ def test_a_row_longer_than_the_engines_is_refused_and_the_model_is_never_replace
         piq_hw.write_weights(model, model.with_suffix(".bin"), target="kv260", max_columns=2048)
     with pytest.raises(InputError, match="the model itself"):
         piq_hw.write_weights(model, model, target="kv260")
+
+
+def test_it_prints_the_exact_room_for_vectors_and_its_alignment(model):
+    output = model.with_suffix(".bin")
+    result = CliRunner().invoke(
+        cli, ["weights", str(model), "--target", "kv260", "-o", str(output)]
+    )
+    header = np.fromfile(output, weights.HEADER, 1)[0]
+    size, alignment = header["vector_bytes"], header["vector_alignment"]
+    assert f"{size:,} bytes for vectors, at a multiple of {alignment:,}." in result.stdout
+
+
+def test_no_image_is_written_for_a_design_that_the_part_cannot_hold(model):
+    output = model.with_suffix(".bin")
+    with pytest.raises(InputError, match=r"DSPs, and arty-a7 has 90.\nThe nearest choice"):
+        piq_hw.write_weights(model, output, target="arty-a7", format="nf3", lanes=128)
+    assert not output.exists()
