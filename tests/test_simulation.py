@@ -55,6 +55,12 @@ def test_a_token_counts_scales_and_the_head(smol):
     assert result.fits and result.context == 512
 
 
+def test_the_arty_keeps_its_bus_busy_and_a_real_memory_slows_only_the_tokens(smol):
+    result = simulate(smol, target="arty-a7")
+    assert result.bus_utilization == result.bytes / (16 * result.cycles) >= 0.95
+    assert result.seconds["memory"] == pytest.approx(result.cycles / 83e6 / 0.89, rel=0.01)
+
+
 def test_the_host_the_link_and_the_cache_slow_a_token(smol):
     short, long = (simulate(smol, target="kv260", context=n) for n in (1, 4096))
     assert short.cycles == long.cycles

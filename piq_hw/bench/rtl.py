@@ -1,8 +1,11 @@
-"""One token through the Verilog, once the model is downloaded and the simulator built."""
+"""Tokens through the Verilog, once the model is downloaded and the simulator built."""
 
+import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 
 from piq_hw.bench._measure import Figure, Settings, timed_command
+from piq_hw.conversion import quantize_model
 
 
 def run(settings: Settings) -> Iterator[Figure]:
@@ -21,3 +24,16 @@ def run(settings: Settings) -> Iterator[Figure]:
     )
     padding = 100 * (1 - result["bytes"] / result["stream_bytes"])
     yield Figure("padding in the stream", padding, "%", "counted", "under 2")
+    yield from _generating(settings)
+
+
+def _generating(settings: Settings) -> Iterator[Figure]:
+    with tempfile.TemporaryDirectory() as scratch:
+        quantize_model(settings.model, path := Path(scratch, "m.piq"), fast=True)
+        rtl, reference = (
+            timed_command("run", path, "-p", "Once", "-n", "3", "--backend", backend).output
+            for backend in ("rtl", "reference")
+        )
+    yield Figure("a token of run --backend rtl", 1 / rtl["tokens_per_second"], "s", goal="under 5")
+    differs = rtl["logits_sha256"] != reference["logits_sha256"]
+    yield Figure("hashes that differ from the reference's", differs, "", "simulated", "0")
