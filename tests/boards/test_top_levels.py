@@ -79,7 +79,7 @@ def test_the_memory_gives_the_targets_rate(name, on_chip):
     plan, files = project(name, on_chip)
     target, own = load_target(name), plan.accelerator
     columns = 2048
-    rows = min(plan.weight_bytes, 100_000) * 8 // 3 // columns // 2
+    rows = min(plan.weight_bytes * 7 // 8, 50_000) * 8 // 3 // columns
     rows -= rows % own.job(own.engine.format, 1, columns).panel_rows
     transfer = own.job(own.engine.format, rows, columns)
     with simulated(plan, files) as port:
