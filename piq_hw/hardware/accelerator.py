@@ -161,7 +161,7 @@ class Accelerator:
             needed = one.activation_bytes + self.job(format, one.panel_rows, columns).sum_bytes
             raise InputError(
                 f"rows of {columns:,} weights need {needed:,} bytes for their vectors, and the "
-                f"target has {self.vector_capacity:,}. Raise vectors.bytes, or choose a larger board."
+                f"target has {self.vector_capacity:,}. Raise vectors.bytes, or use a larger board."
             )
         return most - most % one.panel_rows
 
