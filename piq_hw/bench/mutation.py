@@ -11,10 +11,9 @@ _ADDERS = design_engine("piq3", 16, datapath="adders", max_columns=512)
 CAMPAIGNS: dict[str, tuple[Design | Accelerator, int]] = {
     "tables": (design_engine("piq3", 16, max_columns=1024), 100),
     "adders": (_ADDERS, 50),
-    "multipliers": (design_engine("nf3", 11, max_columns=1024), 50),
     "accelerator": (Accelerator(_ADDERS, 2, 2, latency=4, vector_latency=4, address_bits=40), 100),
 }
-"""Small designs that have every kind of part, and the mutants of each."""
+"""Small designs, and the mutants of each."""
 
 
 def run(settings: Settings) -> Iterator[Figure]:

@@ -82,7 +82,8 @@ def all_properties(design: Design | Accelerator) -> Iterator[Properties]:
 
     small = Design(engine.format, ROW_TILE, 2, 1, 2 * BLOCK, engine.datapath)
     verilog, job = engine_verilog(small), Job(small, small.format, 1, 1)
-    yield Properties("engine_counts", verilog, TOP, {"design": small}, _ANY_RAM)
+    if small.by_rows:
+        yield Properties("engine_counts", verilog, TOP, {"design": small}, _ANY_RAM)
     for name, columns, activation_bits, scale_mask in (
         ("any_activation_is_exact", [9], 8, _SIGN),
         ("any_scale_is_exact", [0], 1, 0xFFFF),

@@ -70,11 +70,7 @@ def mutation_score(
         module.describe(),
         {names[n]: test for n, test in sorted(caught.items())},
         [names[n] for n in equivalent],
-        [
-            name + " (seen)" * (n in untried)
-            for n, name in names.items()
-            if n not in caught and n not in equivalent
-        ],
+        [name for n, name in names.items() if n not in caught and n not in equivalent],
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from piq_hw.toolchain.mutants import NETLIST, SELECT_BITS, Mutants
 from piq_hw.toolchain.programs import run_yosys
-from piq_hw.toolchain.prover import TO_GATES, is_inductive, run_abc
+from piq_hw.toolchain.prover import TO_GATES, run_abc
 
 # RAMs and multipliers become ports: if both designs give them the same, they get the same back.
 _RAM_PORTS = r"""
@@ -30,7 +30,7 @@ endmodule
 
 
 def proved_equivalent(mutants: Mutants, numbers: list[int]) -> Iterator[int]:
-    """Those of `numbers` whose valid outputs are the original's in every cycle, for any input."""
+    """Those of `numbers` whose valid outputs and next state are the original's, in any state."""
     folder = mutants.folder
     (folder / "observer.v").write_text(mutants.observer(), encoding="utf-8")
     (folder / "ram_ports.v").write_text(_RAM_PORTS, encoding="utf-8")
@@ -48,6 +48,5 @@ def proved_equivalent(mutants: Mutants, numbers: list[int]) -> Iterator[int]:
     for number in numbers:
         both = f"{chosen(0, 'original')}; {chosen(number, 'mutant')}"
         same_logic = f"{both}; miter -c -n original.aig mutant.aig; iprove"
-        in_time = "miter -n original.aig mutant.aig; &get; &scl"
-        if run_abc(same_logic, folder).holds or is_inductive(in_time, folder):
+        if run_abc(same_logic, folder).holds:
             yield number

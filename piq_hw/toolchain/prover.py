@@ -42,7 +42,11 @@ class Circuit:
         return run_abc(f"{self._cone(*labels)}; {search}", self.path.parent)
 
     def is_inductive(self, label: str) -> bool:
-        return is_inductive(self._cone(label), self.path.parent)
+        """Whether it holds at first, and then by induction over the signals shown to be equal."""
+        merged = f"{self._cone(label)}; &lcorr; &scorr; &put; addflop; write_aiger merged.aig"
+        step = f"{merged}; ind -F {_STEPS} -C 5000"
+        base = f"read merged.aig; frames -i -F {_STEPS + 1}; orpos; iprove"
+        return all(run_abc(part, self.path.parent).holds for part in (step, base))
 
     def prove_for(self, label: str, cycles: int, *, few_inputs: bool = False) -> Verdict:
         """Decision diagrams suit products of few bits, on which SAT solvers are slow."""
@@ -69,17 +73,6 @@ def write_circuit(script: str, path: Path) -> Circuit:
     run_yosys(f"{script}; {lowered}; {TO_GATES}; {written}", path.parent)
     asserts = json.loads(names.read_bytes())["asserts"]
     return Circuit(path, [name[-1].removeprefix("\\") for name in asserts])
-
-
-def is_inductive(loading: str, folder: Path) -> bool:
-    """Whether the output of the circuit that ABC loads is low at first, and stays so by induction.
-
-    The step may rely on the signals that induction shows to be equal.
-    """
-    merged = f"{loading}; &lcorr; &scorr; &put; addflop"
-    step = run_abc(f"{merged}; write_aiger merged.aig; ind -F {_STEPS} -C 5000", folder)
-    base = f"read merged.aig; frames -i -F {_STEPS + 1}; orpos; iprove"
-    return bool(step.holds and run_abc(base, folder).holds)
 
 
 def run_abc(commands: str, folder: Path) -> Verdict:

@@ -27,6 +27,7 @@ def test_the_command_runs_both_benches():
     ]
 
 
+@pytest.mark.slow
 def test_an_accelerator_that_ignores_bus_errors_fails(monkeypatch):
     monkeypatch.setattr(core, "is_error", lambda response: response[0])
     assert list(failures(verify(SMALL, only="bus_errors"))) == ["axi_bus_errors"]

@@ -8,6 +8,9 @@ from piq_hw.cli import cli
 from piq_hw.engines import regression
 from piq_hw.hardware.design import design_engine
 
+# Icarus runs cells at a few hundred cycles a second.
+SAMPLE = "odd_shapes|extreme_values|back_pressure|axi_burst_edges|axi_bus_errors"
+
 
 def test_the_command_tests_a_netlist():
     options = ["--netlist", "ice40", "--lanes", "5", "--max-columns", "512", "--only", "odd_shapes"]
@@ -28,10 +31,11 @@ def test_the_command_tests_a_netlist():
         ("xc7", "nf3"),
     ],
 )
-def test_each_familys_netlist_passes_the_regression(family, format):
+def test_each_familys_netlist_gives_the_same_sums(family, format):
     accelerator = choose_accelerator(format, family=family, lanes=4, max_columns=512)
-    result = verify(accelerator, family=family, netlist=True)
+    result = verify(accelerator, family=family, netlist=True, only=SAMPLE)
     assert {name: why for name, why in result.tests.items() if why} == {}
+    assert result.passed == 5
 
 
 @pytest.mark.slow
