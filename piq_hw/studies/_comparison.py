@@ -114,7 +114,8 @@ class Comparison:
         return Result(self._rows, self._draw, caption)
 
     def _draw(self, figure: "Figure") -> None:
-        rows, names = self._rows, [name for name in _PANELS if name in self._rows[0]]
+        rows = self._rows
+        names = [name for name in _PANELS if any(row.get(name) is not None for row in rows)]
         widths = [2 if name == "KL" else 1 for name in names]
         panels = figure.subplots(1, len(names), sharey=True, width_ratios=widths)
         for axes, name in zip(panels, names, strict=True):
@@ -123,7 +124,7 @@ class Comparison:
             bars = axes.barh(column(rows, "method"), [v or 0 for v in values], xerr=spread)
             axes.bar_label(bars, ["-" if v is None else f"{v:.3g}" for v in values], padding=2)
             axes.set(xlabel=_PANELS[name])
-            axes.margins(x=0.3)
+            axes.margins(x=0.45)
         panels[0].invert_yaxis()
         figure.suptitle(self.name, parse_math=False)
 

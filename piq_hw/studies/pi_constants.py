@@ -1,5 +1,8 @@
 """Pi, e, phi, sqrt(2) and ln(2) as the unit of a step, on a real model."""
 
+import time
+from dataclasses import replace
+
 from piq_hw.families.architecture import TensorSpec
 from piq_hw.formats.catalogue import CONSTANTS
 from piq_hw.reference.functions import Floats
@@ -24,5 +27,8 @@ def run(settings: Settings) -> Result:
 
 
 def _by_the_fraction(spec: TensorSpec, weights: Floats) -> Rounded:
-    deviations = weights.std(axis=1, dtype=float).clip(1e-20)
-    return piq("piq3", alpha=deviations * _FRACTION / CONSTANTS["pi"], k=_K)(spec, weights)
+    began = time.process_time()
+    alpha = weights.std(axis=1, dtype=float).clip(1e-20) * _FRACTION / CONSTANTS["pi"]
+    seconds = time.process_time() - began
+    rounded = piq("piq3", alpha=alpha, k=_K)(spec, weights)
+    return replace(rounded, seconds=seconds + rounded.seconds)
