@@ -6,6 +6,7 @@ from click.testing import CliRunner
 
 from piq_hw import InputError
 from piq_hw.cli import cli
+from piq_hw.formats.caches import CACHE_FORMATS
 from piq_hw.inference.compiled import CompiledDecoder
 from piq_hw.inference.decoder import DecoderSettings
 from piq_hw.reference.sampling import Sampling
@@ -20,7 +21,7 @@ def close(value):
     return pytest.approx(value, rel=1e-6)
 
 
-@pytest.mark.parametrize("cache", ["float32", "int8"])
+@pytest.mark.parametrize("cache", CACHE_FORMATS)
 def test_a_rewound_decoder_gives_the_bits_of_a_fresh_one(model, cache):
     decoder, tokens = (
         CompiledDecoder("native", model.file, DecoderSettings(40, cache)),
