@@ -15,7 +15,7 @@ from piq_hw.engines.benches import Outcomes
 from piq_hw.engines.modules import top_of
 from piq_hw.engines.regression import Verification, check_pattern, summarize
 from piq_hw.files import shipped
-from piq_hw.formats.catalogue import BLOCK
+from piq_hw.formats.catalogue import BLOCK, get_format
 from piq_hw.hardware.accelerator import NORMALIZING_SHIFTS, Accelerator
 from piq_hw.hardware.design import ROW_TILE, Design
 from piq_hw.hardware.job import Job
@@ -81,13 +81,15 @@ def all_properties(design: Design | Accelerator) -> Iterator[Properties]:
     yield Properties("engine_streams", engine_verilog(engine), TOP, {"design": engine}, _ANY_RAM)
 
     small = Design(engine.format, ROW_TILE, 2, 1, 2 * BLOCK, engine.datapath)
-    verilog, job = engine_verilog(small), Job(small, small.format, 1, 1)
+    verilog = engine_verilog(small)
+    # Sixteen free levels, or wide codes, are too many bits beside a scale or more columns.
+    native, narrow = (Job(small, each, 1, 1) for each in (small.format, get_format("piq2")))
     if small.by_rows:
         yield Properties("engine_counts", verilog, TOP, {"design": small}, _ANY_RAM)
-    for name, columns, activation_bits, scale_mask in (
-        ("any_activation_is_exact", [9], 8, _SIGN),
-        ("any_scale_is_exact", [0], 1, 0xFFFF),
-        ("columns_add_exactly", [0, 5, 10, 15], 2, 0),
+    for name, job, columns, activation_bits, scale_mask in (
+        ("any_activation_is_exact", native, [9], 8, _SIGN),
+        ("any_scale_is_exact", narrow, [0], 1, 0xFFFF),
+        ("columns_add_exactly", narrow, [0, 5, 10, 15], 2, 0),
     ):
         values = {"design": small, "job": job, "name": name, "columns": columns}
         values |= {"activation_bits": activation_bits}
