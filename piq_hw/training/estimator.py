@@ -66,7 +66,7 @@ class FakeQuantize(torch.nn.Module):
 def fake_quantize(weight: Tensor, scales: Tensor, format: Format) -> Tensor:
     """`scales` are [rows, blocks] or [rows, 1], before they are rounded for storage."""
     blocks = scales.expand(-1, block_count(weight.shape[1]))
-    through = _StraightThrough.apply(weight.float(), blocks, format)
+    through = cast(Any, _StraightThrough).apply(weight.float(), blocks, format)
     return cast(Tensor, through).to(weight.dtype)
 
 
