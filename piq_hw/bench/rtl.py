@@ -9,7 +9,7 @@ from piq_hw.conversion import quantize_model
 
 
 def run(settings: Settings) -> Iterator[Figure]:
-    command = ("simulate", settings.model, "--target", "kv260", "--rtl")
+    command = ("simulate", settings.model, "--target", "kv260", "--off-chip", "--rtl")
     timed_command(*command)
     timed = timed_command(*command)
     result = timed.output
@@ -24,7 +24,8 @@ def run(settings: Settings) -> Iterator[Figure]:
     )
     padding = 100 * (1 - result["bytes"] / result["stream_bytes"])
     yield Figure("padding in the stream", padding, "%", "counted", "under 2")
-    yield from _generating(settings)
+    if "context" in result:  # Bare matrices generate nothing.
+        yield from _generating(settings)
 
 
 def _generating(settings: Settings) -> Iterator[Figure]:

@@ -103,7 +103,7 @@ def test_generating_gives_the_references_text(tmp_path, model, prompt, sampling)
         ({"context": 601}, "more tokens than the context"),
         ({"prompt": "a\udcff"}, "not UTF-8"),
         ({"prompt": "a", "temperature": 2_000_000}, "out of range"),
-        ({"cache": 2}, "out of range"),
+        ({"cache": 6}, "out of range"),
         ({"arena_short": 1}, "arena is too small"),
         ({"image_shift": 2, "guard_the_start": 1}, "no multiple of 4"),
         ({"kernels": "simd128"}, "those kernels"),
