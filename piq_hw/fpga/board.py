@@ -72,6 +72,7 @@ class SimulatedBoard:
             )
         )
         self.hook = hook[0], hook[1]
+        self.take_cycles()  # The driver began with an abort, which counts as work.
 
     def multiply(self, matrix: int, rows: int, activations: Codes) -> NDArray[np.float32]:
         sums, vector = np.empty(rows, np.float32), np.ascontiguousarray(activations)

@@ -41,7 +41,6 @@ def stream_token(
     cycles = mismatches = sent = 0
     for plan, image, activations, expected in _one_ahead(tasks):
         board.load(image, plan.vector_bytes)
-        board.take_cycles()
         sums = board.multiply(0, len(expected), activations)
         cycles += board.take_cycles()
         mismatches += int((sums.view(np.uint32) != expected.view(np.uint32)).sum())

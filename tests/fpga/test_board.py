@@ -50,7 +50,6 @@ def load(board, matrices, random, weights=None):
     image = np.zeros(plan.size, np.uint8)
     plan.write(image, lambda name, start, stop: [part[start:stop] for part in weights[name]])
     board.load(image, plan.vector_bytes)
-    board.take_cycles()
     return plan, weights
 
 
