@@ -148,7 +148,7 @@ def test_waves_show_the_sums_leaving(tmp_path):
     names = {t.var.reference: t.var.id_code for t in tokens if t.kind is TokenKind.VAR}
     changes = [t.scalar_change for t in tokens if t.kind is TokenKind.CHANGE_SCALAR]
     assert changes.count((names["aclk"], "1")) > result.cycles
-    assert (names["m_axis_sums_tvalid"], "1") in changes
+    assert (names["m_axi_vectors_wvalid"], "1") in changes
 
 
 def test_a_weight_that_is_not_finite_leaves_no_trace(tmp_path):

@@ -42,9 +42,10 @@ class _Model(ctypes.Structure):
     _fields_ = (
         ("vocabulary", ctypes.c_uint32),
         ("max_context", ctypes.c_uint32),
+        ("pages", ctypes.c_uint32),
         ("image", ctypes.c_char_p),
         ("tokenizer", ctypes.c_char_p),
-        ("storage", ctypes.c_void_p * 3),
+        ("pager", ctypes.c_void_p),
     )
 
 
