@@ -15,7 +15,7 @@ from tests.samples import gaussian, public_data
 def off_chip(tmp_path):
     """The ULX3S with no room on chip, whose simulator other tests build too."""
     path = tmp_path / "Off chip.toml"
-    path.write_text(target_text("ulx3s").replace("262_144", "1"))
+    path.write_text(target_text("ulx3s").replace("131_072", "1"))
     return path
 
 
