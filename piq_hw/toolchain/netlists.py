@@ -47,6 +47,8 @@ def _models(family: str) -> Path:
     text = "".join((share / name).read_text(encoding="utf-8") for name in _MODELS[family])
     text = "`define NO_ICE40_DEFAULT_ASSIGNMENTS\n`define NO_INCLUDES\n" + text
     text = text.replace('$error("unsupported COMB', 'initial $error("unsupported COMB')
+    if family == "gowin":  # Icarus crashes on the ALU's `@*` where a cell drives a constant.
+        text = text.replace("always @* begin", "always @(I0, I1, I3) begin")
     folder = cached_build(
         "cells", [text], lambda into: (into / "cells.v").write_text(text, "utf-8")
     )
