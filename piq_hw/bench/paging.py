@@ -9,9 +9,9 @@ from piq_hw.cost.estimate import Estimate
 from piq_hw.cost.mcu import estimate_on_mcu
 from piq_hw.families.registry import read_config, tensor_specs
 from piq_hw.formats.catalogue import DEFAULT_HEAD_FORMAT, get_format
+from piq_hw.hardware.design import round_up
 from piq_hw.inference.devices import shapes_planner
 from piq_hw.piqfile.layout import StoredTensor
-from piq_hw.runtime.layout import round_up
 from piq_hw.simulation import simulate
 from piq_hw.targets.loading import load_target, with_psram
 from piq_hw.targets.schema import McuTarget

@@ -13,6 +13,7 @@ from piq_hw.cost.fpga import estimate_on_fpga
 from piq_hw.families.architecture import Architecture
 from piq_hw.families.registry import EMBEDDING, FAMILIES
 from piq_hw.fpga.choice import Placement
+from piq_hw.hardware.design import round_up
 from piq_hw.hardware.standalone import (
     CLOCK_MHZ,
     FLASH_BYTES,
@@ -21,7 +22,6 @@ from piq_hw.hardware.standalone import (
     SRAM_BYTES,
 )
 from piq_hw.piqfile.layout import StoredTensor
-from piq_hw.runtime.layout import round_up
 
 ROUNDING = "transform and rounding"
 PRODUCTS = "driver and accelerator"

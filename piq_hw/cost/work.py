@@ -11,12 +11,12 @@ from piq_hw.families.architecture import Architecture
 from piq_hw.families.registry import EMBEDDING, FAMILIES
 from piq_hw.formats.caches import get_cache_format
 from piq_hw.formats.catalogue import BLOCK, Format
-from piq_hw.hardware.design import ceil_div
+from piq_hw.hardware.design import ceil_div, round_up
 from piq_hw.piqfile.layout import StoredTensor
 from piq_hw.reference.constants import HADAMARD_POINTS
 from piq_hw.runtime.arena import QUERIES, TILE, padded_cache_bytes
 from piq_hw.runtime.image import matrix_bytes, stored_bits
-from piq_hw.runtime.layout import CHUNK_COLUMNS, GROUP_ROWS, round_up
+from piq_hw.runtime.layout import CHUNK_COLUMNS, GROUP_ROWS
 
 PRICES = Path(__file__).with_name("instructions.json")
 Units = Mapping[str, float]

@@ -11,8 +11,9 @@ from piq_hw.firmware.image import IMAGE_NAME
 from piq_hw.firmware.micropython import write_micropython
 from piq_hw.firmware.ports import TEMPLATES, copy_sources
 from piq_hw.firmware.self_test import SelfTest
+from piq_hw.hardware.design import round_up
 from piq_hw.runtime import builds
-from piq_hw.runtime.layout import HEADER, round_up
+from piq_hw.runtime.layout import HEADER
 from piq_hw.runtime.placement import (
     FLASH_SECTOR_BYTES,
     LEAST_SHARED_WEIGHTS,

@@ -27,7 +27,6 @@ _SIGNATURES = {
     "close": (None, [c_void_p]),
     "read": (c_uint32, [c_void_p, c_uint32]),
     "write": (None, [c_void_p, c_uint32, c_uint32]),
-    "wait": (c_bool, [c_void_p]),
     "load": (c_int, [c_void_p] * 4),
     "multiply": (c_int, [c_void_p, c_uint32, c_uint32, c_uint32, c_void_p, c_void_p]),
     "fault": (c_char_p, [c_void_p]),
@@ -85,10 +84,6 @@ class SimulatedBoard:
 
     def write(self, register: Register, value: int) -> None:
         self._function("write")(self._handle, register.offset, value)
-
-    def wait(self) -> bool:
-        """Run until the interrupt; false if none comes."""
-        return bool(self._function("wait")(self._handle))
 
     def take_cycles(self) -> int:
         """The accelerator's own count of its busy cycles, since the last call."""

@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 from piq_hw.errors import InputError
 from piq_hw.hardware import registers
 from piq_hw.hardware.accelerator import Accelerator, Transfer
+from piq_hw.hardware.design import round_up
 from piq_hw.hardware.image import PlannedJob, Read, descriptor, write_weights
 from piq_hw.hardware.stream import Bytes
+from piq_hw.runtime.layout import word_fields
 
 MAGIC = int.from_bytes(b"PIQW", "little")
 VERSION = 1
@@ -21,7 +23,7 @@ NO_JOB = 0xFFFF_FFFF
 
 
 def _words(names: str) -> np.dtype[np.void]:
-    return np.dtype([(name, "<u4") for name in names.split()])
+    return np.dtype(word_fields(names))
 
 
 HEADER = _words(
@@ -46,7 +48,7 @@ class WeightImage:
         self.directory_bytes = (
             HEADER.itemsize + self._matrices * MATRIX.itemsize + len(jobs) * JOB.itemsize
         )
-        start = self.directory_bytes + -self.directory_bytes % accelerator.stripe_bytes
+        start = round_up(self.directory_bytes, accelerator.stripe_bytes)
         *self.offsets, self.size = accumulate(
             (job.transfer.weight_bytes for job in jobs), initial=start
         )

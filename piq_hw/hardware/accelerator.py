@@ -8,7 +8,7 @@ from functools import cached_property
 
 from piq_hw.errors import InputError
 from piq_hw.formats.catalogue import MAX_ROWS, Format
-from piq_hw.hardware.design import Design, ceil_div, power_of_two_from
+from piq_hw.hardware.design import Design, ceil_div, power_of_two_from, round_up
 from piq_hw.hardware.job import Job
 
 TOP = "piq_accelerator"
@@ -199,21 +199,17 @@ class Transfer:
     @cached_property
     def weight_bytes(self) -> int:
         """In memory, in whole stripes."""
-        return _whole(self.padded.stream_bytes, self.accelerator.stripe_bytes)
+        return round_up(self.padded.stream_bytes, self.accelerator.stripe_bytes)
 
     @cached_property
     def activation_bytes(self) -> int:
         """In memory, in whole bursts."""
         owner = self.accelerator
         size = self.padded.tiles * owner.tile_transfers * owner.vector_bytes
-        return _whole(size, owner.vector_burst_bytes)
+        return round_up(size, owner.vector_burst_bytes)
 
     @cached_property
     def sum_bytes(self) -> int:
         """The accelerator writes whole bursts."""
         owner = self.accelerator
-        return _whole(self.padded.sum_beats * owner.vector_bytes, owner.vector_burst_bytes)
-
-
-def _whole(size: int, unit: int) -> int:
-    return size + -size % unit
+        return round_up(self.padded.sum_beats * owner.vector_bytes, owner.vector_burst_bytes)

@@ -35,6 +35,10 @@ def ceil_div(numerator: int, denominator: int) -> int:
     return -(-numerator // denominator)
 
 
+def round_up(count: int, step: int) -> int:
+    return count + -count % step
+
+
 def power_of_two_from(least: int) -> int:
     return 1 << (least - 1).bit_length()
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 from piq_hw.families.architecture import Architecture
 from piq_hw.formats.caches import get_cache_format
 from piq_hw.formats.catalogue import BLOCK
-from piq_hw.runtime.layout import LINE_BYTES, round_up
+from piq_hw.hardware.design import round_up
+from piq_hw.runtime.layout import LINE_BYTES
 
 TILE = 16
 """Positions, or channels, that attention takes side by side."""

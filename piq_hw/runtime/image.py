@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from piq_hw.errors import InputError
 from piq_hw.formats.catalogue import SCALE_BYTES, Format, block_count
+from piq_hw.hardware.design import round_up
 from piq_hw.reference.transform import InputTransform
 from piq_hw.runtime import layout
 from piq_hw.runtime.layout import (
@@ -21,7 +22,6 @@ from piq_hw.runtime.layout import (
     PAGE,
     SECTOR_BYTES,
     TENSOR,
-    round_up,
 )
 from piq_hw.runtime.machines import NativeMachine
 

@@ -38,10 +38,6 @@ LAYER_SLOTS = (
 )
 
 
-def round_up(count: int, step: int) -> int:
-    return count + -count % step
-
-
 def slot_number(name: str) -> int:
     """A tensor's place in the image's table, from a name such as `head` or `layers.3.up`."""
     if name in MODEL_SLOTS:
@@ -50,31 +46,31 @@ def slot_number(name: str) -> int:
     return len(MODEL_SLOTS) + int(layer) * len(LAYER_SLOTS) + LAYER_SLOTS.index(slot)
 
 
-def _words(names: str) -> list[tuple[str, str]]:
+def word_fields(names: str) -> list[tuple[str, str]]:
     return [(name, "<u4") for name in names.split()]
 
 
 HEADER = np.dtype(
     [
-        *_words("magic version checksum resident_lines lines tensors"),
-        *_words("layers width heads kv_heads head_width hidden vocabulary max_context"),
-        *_words("activation centred_norms rotary tokenizer tokenizer_bytes start_token"),
+        *word_fields("magic version checksum resident_lines lines tensors"),
+        *word_fields("layers width heads kv_heads head_width hidden vocabulary max_context"),
+        *word_fields("activation centred_norms rotary tokenizer tokenizer_bytes start_token"),
         ("norm_epsilon", "<f4"),
         ("stop_tokens", "<u4", MAX_STOP_TOKENS),
-        *_words("pages page_table page_lines"),
+        *word_fields("pages page_table page_lines"),
         ("reserved", "<u4", 24),
     ]
 )
 TENSOR = np.dtype(
     [
-        *_words("bits rows columns data page_rows bias gain hadamard has_levels"),
+        *word_fields("bits rows columns data page_rows bias gain hadamard has_levels"),
         ("offset", "<i4"),
         ("power", "<f4"),
         ("reserved", "<u4"),
         ("levels", "i1", 16),
     ]
 )
-PAGE = np.dtype(_words("line lines checksum"))
+PAGE = np.dtype(word_fields("line lines checksum"))
 
 OPERATIONS = (
     "kernels",

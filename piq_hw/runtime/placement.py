@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
+from piq_hw.hardware.design import round_up
 from piq_hw.runtime.image import ImagePlan
-from piq_hw.runtime.layout import round_up
 from piq_hw.targets.schema import McuTarget
 
 Place = Literal["ram", "psram", "flash", "card"]

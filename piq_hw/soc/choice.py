@@ -8,10 +8,9 @@ from msgspec.structs import replace
 from piq_hw.errors import InputError
 from piq_hw.fpga.choice import Placement, place_weights
 from piq_hw.hardware import standalone
-from piq_hw.hardware.design import power_of_two_from
+from piq_hw.hardware.design import power_of_two_from, round_up
 from piq_hw.hardware.image import Matrix
 from piq_hw.hardware.standalone import CLOCK_MHZ, System
-from piq_hw.runtime.layout import round_up
 from piq_hw.targets.loading import TargetLike, load_fpga_target
 from piq_hw.targets.schema import FpgaTarget, Memory, Vectors
 

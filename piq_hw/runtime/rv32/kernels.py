@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from piq_hw.formats.catalogue import BLOCK, Format
+from piq_hw.hardware.design import round_up
 from piq_hw.runtime.image import Entry, stored_bits
-from piq_hw.runtime.layout import CHUNK_COLUMNS, LINE_BYTES, round_up
+from piq_hw.runtime.layout import CHUNK_COLUMNS, LINE_BYTES
 
 DEFAULT_TABLE_BYTES = 192 << 10
 NO_TABLES = 1
