@@ -8,6 +8,7 @@ _HOMES = {
     "boot": "firmware.booting",
     "choose_accelerator": "hardware.boards",
     "choose_design": "hardware.boards",
+    "doctor": "toolchain.checkup",
     "bring_up": "boards.bring_up",
     "open_board": "boards.host",
     "list_targets": "targets.loading",

@@ -18,7 +18,7 @@ TRIES = 3
 
 
 def _library() -> Any:
-    require_module("llama_cpp", "oracles")
+    require_module("llama_cpp")
     llama = import_module("llama_cpp")
     logging.getLogger("llama-cpp-python").setLevel(logging.CRITICAL + 1)
     return llama

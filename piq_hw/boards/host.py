@@ -151,7 +151,7 @@ def open_board(
 ) -> Iterator[Connection]:
     """Connect to a board on a serial port, such as /dev/ttyUSB0 or COM3."""
     plan = plan_board(design, load_fpga_target(target), on_chip=on_chip)
-    require_module("serial", "serial")
+    require_module("serial")
     import serial
 
     # A frame is still on its way when a write returns.

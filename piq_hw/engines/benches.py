@@ -11,7 +11,7 @@ from piq_hw.errors import ToolError
 from piq_hw.files import shipped
 from piq_hw.hardware.accelerator import Accelerator
 from piq_hw.hardware.design import Design
-from piq_hw.toolchain.programs import find_program, first_error, require_module, run
+from piq_hw.toolchain.programs import find_program, first_error, require_extra, run
 
 RESULTS_FILE = "results.xml"
 LOG_FILE = "log.txt"
@@ -50,8 +50,7 @@ def test_names(module: Design | Accelerator, only: str | None = None) -> list[st
 
 
 def require_simulator() -> None:
-    require_module("cocotb", "verify")
-    require_module("cocotbext", "verify")
+    require_extra("verify")
     find_program("iverilog")
 
 

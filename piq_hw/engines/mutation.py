@@ -93,7 +93,7 @@ def _failures(
 
 def _tests_that_see(mutants: Mutants, tests: list[str]) -> dict[int, list[str]]:
     """By mutant, those in which a valid output differs, the soonest first."""
-    folder, compiler = mutants.folder, find_program("c++", "g++", "clang++")
+    folder, compiler = mutants.folder, find_program("c++")
     (folder / "observer.v").write_text(mutants.observer(), encoding="utf-8")
     run_yosys(
         f"read_verilog {NETLIST} observer.v; hierarchy -top observed; proc; flatten; opt -purge; "

@@ -26,11 +26,11 @@ def firmware_folder() -> Path:
 
 
 def c_compiler() -> list[str]:
-    return [find_program("cc", "gcc", "clang")]
+    return [find_program("cc")]
 
 
 def cross_compiler() -> list[str]:
-    require_module("ziglang", "cross")
+    require_module("ziglang")
     return [sys.executable, "-P", "-m", "ziglang", "cc"]
 
 

@@ -154,7 +154,7 @@ def _end(process: "subprocess.Popen[bytes]") -> None:
 
 @cache
 def _compiled_wasm(metered: bool) -> tuple[Any, Any]:
-    require_module("wasmtime", "cross")
+    require_module("wasmtime")
     import wasmtime
 
     config = wasmtime.Config()

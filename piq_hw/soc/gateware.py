@@ -20,7 +20,7 @@ from piq_hw.rtl.verilog import accelerator_verilog, ports_of, verilog_of
 from piq_hw.soc.program import boot_rom
 from piq_hw.toolchain.builds import cached_build
 from piq_hw.toolchain.harness import module_ports
-from piq_hw.toolchain.programs import require_module, run
+from piq_hw.toolchain.programs import require_extra, run
 
 TOP = "piq_standalone"
 _PACKAGES = ("litex", "litedram", "litespi", "litex_boards", "migen", "pythondata_cpu_vexriscv")
@@ -37,8 +37,7 @@ class Gateware:
 
 def make_gateware(system: System, *, simulated: bool = False) -> Gateware:
     """In simulation, LiteDRAM's model stands for the SDRAM and its pins, and there is no PLL."""
-    for package in _PACKAGES:
-        require_module(package, "standalone")
+    require_extra("standalone")
     modules = _own_modules(system)
     folder = _run_litex(system, modules, simulated)
     constants = _constants(system, json.loads((folder / "registers.json").read_bytes()))

@@ -92,7 +92,7 @@ def _build(
 
 
 def _read(path: Path) -> Program:
-    require_module("elftools", "standalone")
+    require_module("elftools")
     from elftools.elf.elffile import ELFFile
 
     with path.open("rb") as file:

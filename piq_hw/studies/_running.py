@@ -6,13 +6,13 @@ import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 
-from piq_hw.errors import InputError, ToolError, unknown_name
+from piq_hw.errors import InputError, unknown_name
 from piq_hw.files import filling
 from piq_hw.studies._study import Result, Row, Settings
+from piq_hw.toolchain.programs import require_module
 
 _FIGURE_INCHES = (11, 4.5)
 
@@ -55,8 +55,7 @@ def run_study(
     if output is None:
         result = _module(known).run(settings)
         return Study(known, seed, result.caption, list(result.rows), [])
-    if not find_spec("matplotlib"):
-        raise ToolError("plots need matplotlib. Run `pip install 'piq-hw[plots]'`, or drop -o.")
+    require_module("matplotlib")
     table, plot = f"{known}.csv", f"{known}.png"
     with filling(Path(output)) as scratch:
         result = _module(known).run(settings)

@@ -45,9 +45,9 @@ _ENTRIES = (
 
 def run(settings: Settings) -> Result:
     text, tuning = settings.scored_text(), settings.calibration
-    require_module("llama_cpp", "oracles")
+    require_module("llama_cpp")
     if tuning:
-        require_module("torch", "train")
+        require_module("torch")
         if filecmp.cmp(text, tuning, shallow=False):
             raise InputError(
                 "--calibrate and --text are one text. Train on another than is scored."

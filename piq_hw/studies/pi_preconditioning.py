@@ -16,7 +16,7 @@ _FACTORS = (
 
 
 def run(settings: Settings) -> Result:
-    require_module("llama_cpp", "oracles")
+    require_module("llama_cpp")
     comparison = Comparison(settings)
     for label, has, before, after in _FACTORS:
         comparison.quantize(label, has, k_quant("Q2_K", before, after))

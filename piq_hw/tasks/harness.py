@@ -14,7 +14,7 @@ from piq_hw.reference.sampling import Sampling
 from piq_hw.tasks.answers import Answerer
 from piq_hw.toolchain.programs import require_module
 
-require_module("lm_eval", "tasks")
+require_module("lm_eval")
 
 from lm_eval.api.model import LM  # noqa: E402
 from lm_eval.models.utils import normalize_gen_kwargs  # noqa: E402

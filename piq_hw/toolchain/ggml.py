@@ -21,7 +21,7 @@ class _ContextOptions(ctypes.Structure):
 
 @cache
 def _library() -> ctypes.CDLL:
-    require_module("llama_cpp", "oracles")
+    require_module("llama_cpp")
     return ctypes.CDLL(
         str(next(p for p in (files("llama_cpp") / "lib").iterdir() if "libggml-cpu." in p.name))
     )

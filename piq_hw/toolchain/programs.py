@@ -10,16 +10,9 @@ from pathlib import Path
 
 from piq_hw.errors import ToolError
 from piq_hw.files import cache_folder
+from piq_hw.toolchain.catalogue import EXTRAS, PROGRAMS, Extra
 
-_PACKAGES = {
-    "c++": "a C++ compiler (`apt install g++`, or `xcode-select --install`)",
-    "cc": "a C compiler (`apt install gcc`, or `xcode-select --install`)",
-    "qemu-aarch64": "QEMU's user-mode emulators (`apt install qemu-user`)",
-    "iverilog": "Icarus Verilog (`apt install iverilog`, or `brew install icarus-verilog`)",
-    "micropython": "MicroPython 1.28 or later (conda-forge's `micropython`)",
-    "mpy-cross": "MicroPython 1.28 or later (conda-forge's `micropython`)",
-    "verilator": "Verilator (`apt install verilator`, or `brew install verilator`)",
-}
+_PROGRAMS = {program.name: program for program in PROGRAMS}
 
 
 def search_path() -> str:
@@ -27,18 +20,40 @@ def search_path() -> str:
     return os.pathsep.join([*os.get_exec_path(), str(cache_folder() / "tools" / "bin")])
 
 
-def find_program(name: str, *alternatives: str) -> str:
-    for candidate in (name, *alternatives):
-        if found := shutil.which(candidate, path=search_path()):
-            return found
-    raise ToolError(f"{name} is not on PATH. Install {_PACKAGES.get(name, 'it')}.")
+def locate_program(name: str) -> str | None:
+    """Where it is, or the first of its alternatives in the catalogue."""
+    alternatives = _PROGRAMS[name].alternatives if name in _PROGRAMS else ()
+    places = (shutil.which(candidate, path=search_path()) for candidate in (name, *alternatives))
+    return next(filter(None, places), None)
 
 
-def require_module(module: str, extra: str) -> None:
-    if find_spec(module) is None:
+def find_program(name: str) -> str:
+    if found := locate_program(name):
+        return found
+    # Only the tests and scripts run programs that the catalogue lacks.
+    remedy = _PROGRAMS[name].install if name in _PROGRAMS else "run scripts/install-tools"
+    raise ToolError(f"{name} is not on PATH. To install it: {remedy}")
+
+
+def has_module(module: str) -> bool:
+    return find_spec(module) is not None
+
+
+def require_module(module: str) -> None:
+    _require(module, next(extra for extra in EXTRAS if module in extra.modules))
+
+
+def require_extra(name: str) -> None:
+    extra = next(extra for extra in EXTRAS if extra.name == name)
+    for module in extra.modules:
+        _require(module, extra)
+
+
+def _require(module: str, extra: Extra) -> None:
+    if not has_module(module):
         raise ToolError(
-            f"this needs the Python package {module}. "
-            f"Install piq-hw with its `{extra}` extra: pip install '.[{extra}]'"
+            f"this needs {extra.modules[module]}, from piq-hw's `{extra.name}` extra. "
+            f"In a clone, run: {extra.install}"
         )
 
 

@@ -101,7 +101,7 @@ def part_of(family: str) -> Part:
             f"piq-hw has no router for {family}, only for {', '.join(PARTS)}. "
             "Leave out --route, or route the files of `piq-hw verilog` in Vivado."
         )
-    require_module(PARTS[family].router.split()[0].replace("-", "_"), "route")
+    require_module(PARTS[family].router.split()[0].replace("-", "_"))
     return PARTS[family]
 
 

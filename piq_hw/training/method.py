@@ -61,7 +61,7 @@ def train(
     file = model.file if isinstance(model, Model) else PiqFile(Path(model))
     windows = read_windows(Path(text), open_codec(file), file.whole_model(), settings.tokens)
     teacher = open_original(file, against)
-    require_module("torch", "train")
+    require_module("torch")
     from piq_hw.training.devices import using_device
     from piq_hw.training.distilling import Distillation
     from piq_hw.training.saving import saving

@@ -45,5 +45,5 @@ def test_a_refusal_leaves_nothing(tmp_path, arguments, message):
 
 
 def test_without_matplotlib_it_names_the_extra(tmp_path, monkeypatch):
-    monkeypatch.setattr("piq_hw.studies._running.find_spec", lambda name: None)
-    assert "piq-hw[plots]" in study("error-law", "-o", tmp_path).stderr
+    monkeypatch.setattr("piq_hw.toolchain.programs.find_spec", lambda name: None)
+    assert "'.[plots]'" in study("error-law", "-o", tmp_path).stderr

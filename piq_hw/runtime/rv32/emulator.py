@@ -52,7 +52,7 @@ class Emulator:
     def __init__(
         self, program: Program, memories: Mapping[Place, int], stack_bytes: int = STACK_BYTES
     ) -> None:
-        require_module("unicorn", "cross")
+        require_module("unicorn")
         import unicorn
         from unicorn import riscv_const
 

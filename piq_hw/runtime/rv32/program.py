@@ -44,7 +44,7 @@ class Program:
     """A linked ELF file, all of whose code is rv32imafc."""
 
     def __init__(self, path: Path) -> None:
-        require_module("elftools", "cross")
+        require_module("elftools")
         from elftools.elf.elffile import ELFFile
 
         elf: Any = ELFFile(BytesIO(path.read_bytes()))
@@ -98,7 +98,7 @@ def compile_program(arguments: Sequence[str], *more: bytes) -> Program:
 
 
 def link_program(compiled: Path) -> Program:
-    require_module("ziglang", "cross")
+    require_module("ziglang")
     script = port_folder() / "device.ld"
     # The relocations give the call graph.
     command: list[str | Path] = [sys.executable, "-P", "-m", "ziglang", "ld.lld", "--emit-relocs"]

@@ -3,7 +3,7 @@ from pathlib import Path
 
 from piq_hw.runtime import builds
 from piq_hw.runtime.rv32.program import OBJECT_FLAGS, compile_program, device_sources, link_program
-from piq_hw.toolchain.programs import find_program
+from piq_hw.toolchain.programs import find_program, locate_program
 
 
 @cache
@@ -13,7 +13,7 @@ def faults():
 
 
 def riscv_gcc():
-    return [find_program("riscv64-unknown-elf-gcc", "riscv64-elf-gcc")]
+    return [locate_program("riscv64-elf-gcc") or find_program("riscv64-unknown-elf-gcc")]
 
 
 @cache
