@@ -42,7 +42,15 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="piq-hw")
 def cli() -> None:
-    """Hardware co-design for language models at 3, 2 and 1.58 bits a weight."""
+    """Hardware co-design for language models at 3, 2 and 1.58 bits a weight.
+
+    \b
+    Examples:
+      piq-hw simulate HuggingFaceTB/SmolLM2-135M --target kv260
+      piq-hw quantize HuggingFaceTB/SmolLM2-135M -o smol.piq
+      piq-hw run smol.piq -p "Once upon a time"
+      piq-hw firmware --help
+    """
 
 
 def main() -> None:

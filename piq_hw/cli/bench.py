@@ -9,7 +9,7 @@ from piq_hw.cli._output import print_json, print_table, progress_bar
 
 @click.command("bench")
 @click.argument("names", metavar="[NAME]...", nargs=-1)
-@click.option("--model", help="[default: HuggingFaceTB/SmolLM2-135M]")
+@click.option("--model", help="To measure.  [default: HuggingFaceTB/SmolLM2-135M]")
 @click.option("--text", type=click.Path(path_type=Path), help="Text to score quality on.")
 @click.option("--calibrate", type=click.Path(path_type=Path), help="Text to calibrate on.")
 @click.option("--list", "listing", is_flag=True, help="List the benchmarks.")

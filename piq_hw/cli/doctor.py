@@ -15,8 +15,7 @@ if TYPE_CHECKING:
 def command(as_json: bool) -> None:
     """List the optional tools, and how to get those that are missing.
 
-    Quantizing, running, scoring, estimating and writing Verilog need none of them. It exits with
-    0 whatever it finds.
+    It exits with 0 whatever it finds.
 
     \b
     Example:

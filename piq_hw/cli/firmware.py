@@ -16,7 +16,14 @@ from piq_hw.cli._output import plain, print_json, progress_bar, size
     required=True,
     help="esp32-p4, ulx3s, rpi5, m4-pro, wasm or a TOML file.",
 )
-@click.option("-o", "--output", metavar="DIR", required=True, type=click.Path(path_type=Path))
+@click.option(
+    "-o",
+    "--output",
+    metavar="DIR",
+    required=True,
+    type=click.Path(path_type=Path),
+    help="The folder to write.",
+)
 @click.option(
     "--context", type=int, help="Tokens to make room for.  [default: 512, or the most that fits]"
 )
@@ -25,7 +32,7 @@ from piq_hw.cli._output import plain, print_json, progress_bar, size
 @_paging.page_size
 @_options.as_json
 def command(file: Path, output: Path, as_json: bool, **options: Any) -> None:
-    """Write a folder that builds and runs a model by itself, or a web page.
+    """Write a project that runs a model on a device, or a web page.
 
     \b
     Examples:

@@ -87,7 +87,9 @@ def _number_or_name(_context: click.Context, _option: click.Parameter, text: str
     type=click.Path(path_type=Path),
     help="A tokenizer.json or a llama2.c tokenizer, in place of the model's own.",
 )
-@click.option("--threads", type=click.IntRange(min=1), help="[default: the cores, up to 8]")
+@click.option(
+    "--threads", type=click.IntRange(min=1), help="Threads.  [default: the cores, up to 8]"
+)
 @_options.as_json
 def command(
     model: str, output: Path, weight_format: str | None, as_json: bool, **options: Any

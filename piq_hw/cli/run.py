@@ -38,7 +38,7 @@ def command(file: Path, prompt: str, as_json: bool, **options: Any) -> None:
     """Generate text, with the arithmetic that devices run.
 
     \b
-    Example:
+    Examples:
       piq-hw run smol.piq -p "Once upon a time" -n 32 --temperature 0.8
       piq-hw run instruct.piq --chat -p "Why is the sky blue?"
       piq-hw run smol.piq -p "Once" -n 4 --backend rv32 --psram 16

@@ -18,8 +18,14 @@ if TYPE_CHECKING:
     "--shape", metavar="ROWSxCOLUMNS", callback=_options.shape, help="One matrix, not a model."
 )
 @click.option("--target", metavar="TARGET", required=True, help=_design.TARGET_HELP)
-@click.option("-f", "--format", metavar="FORMAT", help="[default: piq3, or a .piq file's own]")
-@click.option("--head-format", metavar="FORMAT", help="[default: piq6, or a .piq file's own]")
+@click.option(
+    "-f", "--format", metavar="FORMAT", help="Of the blocks.  [default: piq3, or a .piq file's own]"
+)
+@click.option(
+    "--head-format",
+    metavar="FORMAT",
+    help="Of the output head.  [default: piq6, or a .piq file's own]",
+)
 @click.option("--context", type=int, help="Tokens in the cache.  [default: 512, or what fits]")
 @_decoding.cache
 @click.option("--threads", type=int, help="On a CPU or an ESP32-P4.  [default: one a core]")

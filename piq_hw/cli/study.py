@@ -16,7 +16,14 @@ from piq_hw.cli._output import plain, print_json, print_table, progress_bar
     type=click.Path(path_type=Path),
     help="Write the table as NAME.csv and the plot as NAME.png here.",
 )
-@click.option("--seed", type=click.IntRange(0), default=0, show_default=True, metavar="N")
+@click.option(
+    "--seed",
+    type=click.IntRange(0),
+    default=0,
+    show_default=True,
+    metavar="N",
+    help="Of its samples.",
+)
 @click.option("--model", metavar="MODEL", help="In place of the study's own models.")
 @click.option("--text", metavar="FILE", type=click.Path(path_type=Path), help="Text to score on.")
 @click.option(

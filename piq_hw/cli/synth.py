@@ -38,9 +38,10 @@ def command(
     as_json: bool,
     **sizes: Any,
 ) -> None:
-    """Count area with Yosys: an engine's on a family, or a target's whole design.
+    """Count a design's area with Yosys, and route it.
 
-    It exits with 1 if the design does not fit the target, or is routed and misses its clock.
+    With --family it counts the engine alone, and with --target the board's whole design. It exits
+    with 1 if the design does not fit the target, or is routed and misses its clock.
 
     \b
     Examples:

@@ -25,7 +25,9 @@ from piq_hw.cli._output import print_json, print_table, progress_bar
 @_decoding.threads
 @_options.as_json
 def command(file: Path, as_json: bool, **options: Any) -> None:
-    """Score a quantized model on tasks of lm-eval, by name or as YAML files.
+    """Score a quantized model on tasks of lm-eval.
+
+    A TASK is a name from `lm-eval ls tasks`, or a YAML file.
 
     \b
     Example:

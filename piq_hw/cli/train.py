@@ -32,7 +32,7 @@ def _k(_context: Any, _option: Any, text: str | None) -> int | str | None:
 )
 @click.option("--seed", type=int, help="Of the order of the text.  [default: 0]")
 @click.option("--device", help="cpu, cuda or cuda:N.  [default: a GPU if there is one]")
-@click.option("--threads", type=click.IntRange(1, 255), help="[default: one a core]")
+@click.option("--threads", type=click.IntRange(1, 255), help="Threads.  [default: one a core]")
 @_options.as_json
 def command(file: Path, output: Path, as_json: bool, **options: Any) -> None:
     """Train a quantized model to follow its float model. Run it again to resume.

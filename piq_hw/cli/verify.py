@@ -39,7 +39,9 @@ def command(
     as_json: bool,
     **sizes: Any,
 ) -> None:
-    """Run the cocotb regression on an engine and its accelerator, or prove their rules.
+    """Test or prove the generated hardware.
+
+    It runs the cocotb regression on an engine and its accelerator, and exits with 1 on a failure.
 
     \b
     Examples:

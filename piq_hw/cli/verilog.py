@@ -16,12 +16,19 @@ from piq_hw.cli._output import print_json
 @_design.built_on_chip
 @_design.sizes
 @_design.seed
-@click.option("-o", "--output", metavar="DIR", required=True, type=click.Path(path_type=Path))
+@click.option(
+    "-o",
+    "--output",
+    metavar="DIR",
+    required=True,
+    type=click.Path(path_type=Path),
+    help="The folder to write.",
+)
 @_options.as_json
 def command(weight_format: str, seed: int, output: Path, as_json: bool, **options: Any) -> None:
-    """Write the accelerator and its engine as Verilog, and a project for a board.
+    """Write the accelerator as Verilog, and a project for a board.
 
-    The C driver, a FuseSoC core and the engine's testbench come with them.
+    The C driver, a FuseSoC core, and the engine alone with its testbench come with it.
 
     \b
     Examples:
