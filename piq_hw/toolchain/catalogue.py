@@ -34,7 +34,7 @@ def _packaged(debian: str, homebrew: str) -> str:
 PROGRAMS = (
     Program(
         "cc",
-        "simulate --rtl; the native back end, in a checkout",
+        "simulate --rtl; run, unless pip compiled the runtime",
         "apt install gcc, or xcode-select --install",
         alternatives=("gcc", "clang"),
     ),
