@@ -30,7 +30,7 @@ def _k(_context: Any, _option: Any, text: str | None) -> int | str | None:
     callback=_k,
     help="Start again from step = alpha x pi / k; auto chooses k for each matrix.",
 )
-@click.option("--seed", type=int, help="Of the order of the text.  [default: 0]")
+@click.option("--seed", type=int, help="For sampling and shuffling.  [default: 0]")
 @click.option("--device", help="cpu, cuda or cuda:N.  [default: a GPU if there is one]")
 @click.option("--threads", type=click.IntRange(1, 255), help="Threads.  [default: one a core]")
 @_options.as_json

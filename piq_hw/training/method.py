@@ -25,7 +25,7 @@ from piq_hw.piqfile.writer import write_piq
 from piq_hw.runtime.names import DEFAULT_BACKEND
 from piq_hw.toolchain.programs import require_module
 from piq_hw.training.settings import Settings
-from piq_hw.training.text import Windows, read_windows
+from piq_hw.training.text import Windows, read_windows, with_continuations
 
 
 @dataclass(frozen=True)
@@ -68,8 +68,9 @@ def train(
 
     baseline = Baseline(teacher, windows.held_out)
 
+    decoding = DecoderSettings(windows.held_out.shape[1], threads=threads)
+
     def kl_of(scored: PiqFile) -> float:
-        decoding = DecoderSettings(windows.held_out.shape[1], threads=threads)
         return score(open_decoder(DEFAULT_BACKEND, scored, decoding), baseline, progress).kl
 
     with (
@@ -78,6 +79,9 @@ def train(
         saving(_inputs(file, teacher, windows, settings)) as saves,
     ):
         before = kl_of(file)
+        decoder = open_decoder(DEFAULT_BACKEND, file, decoding)
+        windows = with_continuations(windows, decoder, settings.seed, progress)
+        del decoder  # Training needs its memory.
         student = {name: file.tensor(name) for name in file.stored}
         run = Distillation(teacher, student, windows, settings, chosen, saves, progress)
         run.run()

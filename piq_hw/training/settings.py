@@ -34,5 +34,5 @@ class Settings:
             raise InputError(f"the learning rate is {self.learning_rate}. Give a positive factor.")
         if self.k not in (None, "auto", *K_RANGE):
             raise InputError(f"k is {self.k!r}. Give auto, or {K_RANGE[0]} to {K_RANGE[-1]}.")
-        if self.seed < 0:
-            raise InputError(f"the seed is {self.seed}. Give 0 or more.")
+        if not 0 <= self.seed < 1 << 32:
+            raise InputError(f"the seed is {self.seed}. Give 0 to {(1 << 32) - 1}.")

@@ -1,6 +1,6 @@
 """A text, cut into windows to train on and windows that are held out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -8,13 +8,17 @@ import numpy as np
 from piq_hw.checkpoints.texts import open_text
 from piq_hw.errors import InputError
 from piq_hw.evaluation.chunks import DEFAULT_CONTEXT
+from piq_hw.evaluation.scoring import Progress
 from piq_hw.families.architecture import Architecture
+from piq_hw.inference.decoder import Decoder, finite_logits
 from piq_hw.inference.text import TextCodec
 from piq_hw.inference.transformer import Tokens
+from piq_hw.reference.sampling import Sampling, sample
 
 LEAST_TOKENS = 1024
 _LEAST_WINDOWS = 16
 _MOST_HELD_OUT = 8
+_PROMPT_TOKENS = 16
 _MOST_CHARACTERS_PER_TOKEN = 64
 
 
@@ -30,7 +34,7 @@ class Windows:
 
 
 def read_windows(path: Path, codec: TextCodec, model: Architecture, tokens: int) -> Windows:
-    """Up to `tokens` to train on, spread over the text. The others come from its end."""
+    """Up to half of `tokens` to train on, spread over the text. The others come from its end."""
     with open_text(path) as file:
         wanted = tokens + _LEAST_WINDOWS * DEFAULT_CONTEXT
         text = np.array(codec.encode(file.read(wanted * _MOST_CHARACTERS_PER_TOKEN)))
@@ -43,5 +47,24 @@ def read_windows(path: Path, codec: TextCodec, model: Architecture, tokens: int)
     windows[:, : len(codec.prefix)] = codec.prefix
     held = min(_MOST_HELD_OUT, len(windows) // 8)
     rest, checks, held_out = np.split(windows, [-held - held // 2, -held])
-    count = min(len(rest), -(-tokens // context))
+    count = min(len(rest), -(-tokens // (2 * context)))
     return Windows(rest[np.linspace(0, len(rest) - 1, count).astype(int)], checks, held_out)
+
+
+def with_continuations(
+    windows: Windows, decoder: Decoder, seed: int, progress: Progress
+) -> Windows:
+    """Adds a window of the model's own words after the start of each one of the text.
+
+    A model that was calibrated on the text has little left to learn from it, and errs elsewhere.
+    """
+    made, sampling = windows.training.copy(), Sampling(temperature=1, seed=seed)
+    for number, window in enumerate(made):
+        progress("sampling text", number, len(made))
+        decoder.reset()
+        fed = 0
+        for position in range(min(_PROMPT_TOKENS, len(window) // 2), len(window)):
+            logits = finite_logits(decoder.feed(window[fed:position]))[0]
+            window[position] = sample(logits, sampling, number * len(window) + position)
+            fed = position
+    return replace(windows, training=np.concatenate([windows.training, made]))
