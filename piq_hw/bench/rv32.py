@@ -68,7 +68,7 @@ def _count(tensor: QuantizedTensor, x: Floats, page_bytes: int | None, cores: in
 
 def _count_loop(random: Generator) -> int:
     source = Path(__file__).with_name("_int8_loop.c")
-    emulator = Emulator(compile_program([*recipe.FLAGS, str(source)], source.read_bytes()), {})
+    emulator = Emulator(compile_program([*recipe.FLAGS, str(source)]), {})
     weights, x = (
         random.integers(-127, 128, size, np.int8) for size in ((_ROWS, _COLUMNS), _COLUMNS)
     )

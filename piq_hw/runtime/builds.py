@@ -9,6 +9,7 @@ from pathlib import Path
 from piq_hw.files import shipped
 from piq_hw.runtime import recipe
 from piq_hw.toolchain.builds import cached_build
+from piq_hw.toolchain.includes import compiled_sources
 from piq_hw.toolchain.programs import find_program, require_module, run
 
 WASM_FLAGS = (
@@ -34,14 +35,11 @@ def cross_compiler() -> list[str]:
     return [sys.executable, "-P", "-m", "ziglang", "cc"]
 
 
-def build_firmware(
-    compiler: Callable[[], list[str]], arguments: Sequence[str], *more: bytes
-) -> Path:
-    """The folder in which the compiler ran. `more` is what else its result depends on."""
-    firmware = firmware_folder()
-    sources = [path.read_bytes() for path in sorted(firmware.glob("**/*.[ch]"))]
+def build_firmware(compiler: Callable[[], list[str]], arguments: Sequence[str]) -> Path:
+    """The folder in which the compiler ran."""
+    firmware, sources = firmware_folder(), compiled_sources(arguments)
     placeless = [argument.replace(str(firmware), "") for argument in arguments]
-    inputs: list[str | bytes] = [platform.machine(), compiler.__name__, *placeless, *sources, *more]
+    inputs: list[str | bytes] = [platform.machine(), compiler.__name__, *placeless, *sources]
     return cached_build(
         "runtimes", inputs, lambda folder: run("the C compiler", [*compiler(), *arguments], folder)
     )

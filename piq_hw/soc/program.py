@@ -14,6 +14,7 @@ from piq_hw.runtime import builds, recipe
 from piq_hw.soc.flash import CONTENTS_STRUCT, MAGIC
 from piq_hw.soc.instructions import with_custom_floats
 from piq_hw.toolchain.builds import cached_build
+from piq_hw.toolchain.includes import compiled_sources
 from piq_hw.toolchain.programs import require_module, run
 
 _CORE = "generic_rv32+m+zicsr+zifencei"
@@ -74,6 +75,7 @@ def _build(
         "link.ld": memory_map + _port(script).read_text(encoding="utf-8"),
     }
     flags = [*recipe.FLAGS, *_FLAGS, f"-mcpu={_CORE}{'+zfinx' * float_unit}"]
+    headers = f"-I{firmware / 'include'}"
     steps = [
         ["-Os", "-r", *map(str, small), "-o", "small.o"],
         [*map(str, quick), "small.o", "-Wl,--gc-sections", "-T", "link.ld", "-o", "program.elf"],
@@ -83,9 +85,9 @@ def _build(
         for name, text in texts.items():
             (folder / name).write_text(text, encoding="utf-8")
         for step in steps:
-            run("the C compiler", [*compiler, *flags, f"-I{firmware / 'include'}", *step], folder)
+            run("the C compiler", [*compiler, *flags, headers, *step], folder)
 
-    sources = [path.read_bytes() for path in sorted(firmware.glob("**/*.[ch]"))]
+    sources = compiled_sources([headers, *map(str, [*small, *quick])])
     placeless = str(steps).replace(str(firmware), "")
     inputs: list[str | bytes] = [*texts.values(), *flags, placeless, *sources, version("ziglang")]
     return _read(cached_build("programs", inputs, build) / "program.elf")

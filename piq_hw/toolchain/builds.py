@@ -5,8 +5,6 @@ import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from filelock import FileLock
-
 from piq_hw.files import cache_folder
 
 
@@ -17,6 +15,8 @@ def cached_build(kind: str, inputs: Iterable[str | bytes], build: Callable[[Path
         digest.update(hashlib.sha256(item.encode() if isinstance(item, str) else item).digest())
     folder = cache_folder() / kind / digest.hexdigest()[:24]
     if not folder.is_dir():
+        from filelock import FileLock  # Only a build pays for its import.
+
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_suffix(".lock")):
             if not folder.is_dir():

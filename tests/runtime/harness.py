@@ -29,8 +29,7 @@ def build(compiler=clang, flags=SANITIZED, main=("harness.c",)):
     posix = firmware / "ports/posix"
     arguments = [*recipe.core_arguments(firmware), *map(str, [*sorted(posix.glob("*.c")), *own])]
     arguments += [f"-I{posix}", "-Werror", *flags, "-pthread", "-lm", "-o", "harness"]
-    contents = [path.read_bytes() for path in (*own, HERE / "harness.h")]
-    return builds.build_firmware(compiler, arguments, *contents) / "harness"
+    return builds.build_firmware(compiler, arguments) / "harness"
 
 
 def with_image(folder, config=CONFIGS["llama"], format="piq3", page_bytes=None, **options):

@@ -151,7 +151,7 @@ def test_the_vnni_kernels_with_their_instruction_written_in_c(lanes, monkeypatch
         "-O0",
         "-Wno-psabi",
     ]
-    folder = builds.build_firmware(builds.c_compiler, arguments, stand_in.read_bytes())
+    folder = builds.build_firmware(builds.c_compiler, arguments)
     entry = ctypes.CDLL(str(folder / recipe.LIBRARY)).piq_host_call
     entry.argtypes = [ctypes.c_void_p]
     monkeypatch.setattr(machines, "_native_entry", lambda: entry)

@@ -91,10 +91,10 @@ def port_folder() -> Path:
     return builds.firmware_folder() / "ports/emulator"
 
 
-def compile_program(arguments: Sequence[str], *more: bytes) -> Program:
-    """With zig. `more` is what else the result depends on."""
+def compile_program(arguments: Sequence[str]) -> Program:
+    """With zig."""
     flags = [*ZIG_FLAGS, *arguments, *OBJECT_FLAGS]
-    return link_program(builds.build_firmware(builds.cross_compiler, flags, *more) / "program.o")
+    return link_program(builds.build_firmware(builds.cross_compiler, flags) / "program.o")
 
 
 def link_program(compiled: Path) -> Program:

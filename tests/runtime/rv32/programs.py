@@ -9,7 +9,7 @@ from piq_hw.toolchain.programs import find_program, locate_program
 @cache
 def faults():
     source = Path(__file__).with_name("faults.c")
-    return compile_program(["-O2", str(source)], source.read_bytes())
+    return compile_program(["-O2", str(source)])
 
 
 def riscv_gcc():
