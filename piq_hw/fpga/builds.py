@@ -5,8 +5,9 @@ from importlib.resources import files
 from pathlib import Path
 
 from piq_hw.files import shipped
+from piq_hw.formats.chunks import in_threads
+from piq_hw.fpga.verilog import kept_verilog
 from piq_hw.hardware.accelerator import TOP, Accelerator
-from piq_hw.rtl.verilog import accelerator_pins, accelerator_verilog
 from piq_hw.runtime.builds import c_compiler
 from piq_hw.toolchain.builds import cached_build
 from piq_hw.toolchain.programs import find_program, locate_program, run, run_yosys
@@ -24,10 +25,10 @@ def build_board(
     """Verilator is several times faster; CXXRTL needs only a C++ compiler, and writes the waves."""
     verilator = locate_program("verilator")
     simulator = simulator or ("verilator" if verilator and not waves else "cxxrtl")
-    verilog, firmware, sim = accelerator_verilog(accelerator), shipped("firmware"), shipped("sim")
+    verilog, ports = kept_verilog(accelerator)
+    firmware, sim = shipped("firmware"), shipped("sim")
     pins = " ".join(
-        f"PIN({name}, p_{name.replace('_', '__')}, {bits})"
-        for name, bits in accelerator_pins(accelerator).items()
+        f"PIN({name}, p_{name.replace('_', '__')}, {bits})" for name, bits in ports.items()
     )
     includes = [f"-I{firmware / name}" for name in ("include", "drivers")]
 
@@ -38,13 +39,15 @@ def build_board(
         (folder / "model.h").write_text(model, encoding="utf-8")
         flags = _verilate(folder) if simulator == "verilator" else _to_cxxrtl(folder, waves)
         cpp = [compiler, "-std=c++17", *_SHARED, *flags, "-isystem", "."]
-        run("the C++ compiler", [*cpp, "-w", "-c", "design.cpp"], folder)
-        sources = [firmware / name for name in _DRIVER]
-        run("the C compiler", [*c_compiler(), "-O2", *_SHARED, *includes, "-c", *sources], folder)
+        driver = [str(firmware / name) for name in _DRIVER]
+        steps = [
+            [*cpp, "-w", "-c", "design.cpp"],
+            [*cpp, *includes, f"-I{sim}", "-O2", "-c", str(sim / "board.cpp")],
+            [*c_compiler(), "-O2", *_SHARED, *includes, "-c", *driver],
+        ]
+        list(in_threads(lambda step: run("the compiler", step, folder), steps, None))
         objects = sorted(path.name for path in folder.glob("*.o"))
-        harness = [*includes, f"-I{sim}", "-O2", str(sim / "board.cpp")]
-        link = ["-shared", "-pthread", "-o", _LIBRARY]
-        run("the C++ compiler", [*cpp, *harness, *objects, *link], folder)
+        run("the linker", [compiler, *objects, "-shared", "-pthread", "-o", _LIBRARY], folder)
         for path in folder.iterdir():
             if path.name != _LIBRARY:
                 path.unlink()

@@ -13,6 +13,7 @@ from piq_hw import ToolError, choose_accelerator, list_targets
 from piq_hw.cost.accelerator import transfer_cycles
 from piq_hw.files import shipped
 from piq_hw.formats.catalogue import MAX_COLUMNS, list_formats
+from piq_hw.fpga import builds
 from piq_hw.fpga.board import SimulatedBoard
 from piq_hw.fpga.builds import CXXRTL_HEADERS, build_board
 from piq_hw.fpga.weights import WeightImage
@@ -22,7 +23,7 @@ from piq_hw.hardware.design import design_engine
 from piq_hw.hardware.image import Matrix, plan_jobs
 from piq_hw.reference.product import exact_sums
 from piq_hw.rtl import parts
-from piq_hw.rtl.verilog import accelerator_verilog
+from piq_hw.rtl.verilog import accelerator_pins, accelerator_verilog
 from piq_hw.simulators.cases import extreme_inputs, random_activations, random_job, random_weights
 from piq_hw.toolchain.programs import find_program, run, run_yosys
 
@@ -193,7 +194,9 @@ def test_nothing_relies_on_a_read_of_the_address_being_written(monkeypatch, data
     own = Accelerator(design_engine("piq2", 16, datapath=datapath), 1, 2)
     plain, random = accelerator_verilog(own), np.random.default_rng(4)
     monkeypatch.setattr(parts, "memory", SimpleNamespace(Memory=Hostile))
-    assert "clash" in accelerator_verilog(own) and "clash" not in plain
+    hostile = accelerator_verilog(own)
+    assert "clash" in hostile and "clash" not in plain
+    monkeypatch.setattr(builds, "kept_verilog", lambda _: (hostile, accelerator_pins(own)))
     check(SimulatedBoard(own), random_shapes(random, own.engine, 4), random)
 
 
