@@ -23,7 +23,8 @@ _QUANTIZED_BY = {
 
 def mapped(path: Path, offset: int, dtype: DTypeLike, shape: tuple[int, ...]) -> NDArray[Any]:
     """A map that lasts only as long as its views, so that what was read leaves memory."""
-    return np.asarray(np.memmap(path, np.dtype(dtype), "r", offset, shape))
+    # NumPy would resolve a `Path` each time, which takes longer than reading a few rows.
+    return np.asarray(np.memmap(str(path), np.dtype(dtype), "r", offset, shape))
 
 
 def neighbour_pairs(rows: int, head_width: int) -> NDArray[np.intp]:

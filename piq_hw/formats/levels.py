@@ -36,8 +36,7 @@ def snap(format: Format, places: NDArray[np.float32]) -> NDArray[np.float32]:
         halves = np.floor(2 * places).clip(-_HALVES, _HALVES - 1).astype(np.intp)
         return _level_by_half(format).take(halves + _HALVES, out=places)
     (np.floor if format.mid_rise else np.rint)(places, out=places)
-    np.maximum(places, format.code_min, out=places)
-    np.minimum(places, format.code_max, out=places)
+    places.clip(np.float32(format.code_min), np.float32(format.code_max), out=places)
     if format.mid_rise:
         places += np.float32(format.level_offset)
     return places

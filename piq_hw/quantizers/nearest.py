@@ -88,6 +88,7 @@ class MatrixQuantizer:
         for_each_chunk(choose_scales, count, columns, threads)
         scales, exponent = store_scales(weights.name, format, wanted)
         for_each_chunk(choose_codes, count, columns, threads)
+        codes.flags.writeable = False  # Or the tensor would copy them.
         return QuantizedTensor(format, codes, scales, exponent, self._transform)
 
 

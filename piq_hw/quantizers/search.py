@@ -22,9 +22,14 @@ def search_scales(
     """
     rows, columns = weights.shape
     scales = np.empty((rows, block_count(columns)))
+    # Whole blocks of equal costs are searched together, so that long rows need no more calls.
+    alike = columns // BLOCK if costs is None else 0
+    for chunk in row_chunks(rows, alike * BLOCK) if alike else ():
+        blocks = weights[chunk, : alike * BLOCK].reshape(-1, BLOCK)
+        scales[chunk, :alike] = _search(format, blocks, None).reshape(-1, alike)
     for chunk in row_chunks(rows, BLOCK):
-        for index, start in enumerate(range(0, columns, BLOCK)):
-            block = slice(start, start + BLOCK)
+        for index in range(alike, scales.shape[1]):
+            block = slice(index * BLOCK, (index + 1) * BLOCK)
             shares = None if costs is None else costs[block] / costs[block].min()
             scales[chunk, index] = _search(format, weights[chunk, block], shares)
     return scales

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 from piq_hw import list_formats, quantize
+from piq_hw.formats.catalogue import get_format
+from piq_hw.quantizers.search import search_scales
 from tests.samples import gaussian
 
 
@@ -30,3 +32,9 @@ def test_the_sign_puts_an_outlier_on_the_long_side():
     tensor = quantize(weights, "piq3")
     assert tensor.scales.tolist() == [[-1], [1]]
     assert np.array_equal(tensor.dequantize(), weights)
+
+
+def test_a_blocks_scale_does_not_depend_on_its_neighbours():
+    weights, format = gaussian(700, 600), get_format("piq3")
+    apart = [search_scales(format, weights[:, at : at + 256]) for at in (0, 256, 512)]
+    assert np.array_equal(search_scales(format, weights), np.hstack(apart))
