@@ -1,5 +1,6 @@
 """Finding studies by name, and writing their files."""
 
+import ast
 import csv
 import os
 import pkgutil
@@ -28,7 +29,7 @@ class Study:
 
 def list_studies() -> dict[str, str]:
     """Each name, with what the study shows."""
-    return {name: (_module(name).__doc__ or "").partition("\n")[0] for name in _names()}
+    return {name: _summary(name) for name in _names()}
 
 
 def run_study(
@@ -68,6 +69,12 @@ def run_study(
 def _names() -> list[str]:
     found = pkgutil.iter_modules([str(Path(__file__).parent)])
     return [module.name.replace("_", "-") for module in found if not module.name.startswith("_")]
+
+
+def _summary(name: str) -> str:
+    """From its source, since importing every study takes most of a second."""
+    source = Path(__file__).with_name(f"{name.replace('-', '_')}.py").read_bytes()
+    return (ast.get_docstring(ast.parse(source)) or "").partition("\n")[0]
 
 
 def _module(name: str) -> ModuleType:
