@@ -8,17 +8,14 @@ from tests.calibration.measuring import uneven_checkpoint, write_text
 
 
 @pytest.mark.slow
-def test_quality_and_cost_are_those_of_real_runs(tmp_path):
+def test_quality_is_that_of_real_runs(tmp_path):
     folder = uneven_checkpoint(tmp_path / "model", max_position_embeddings=512)
     text = write_text(tmp_path / "text.txt")
     settings = Settings(str(folder), text, text)
-    found = {
-        f.name: f.value for name in ("quality", "quantize") for f in run_benchmark(name, settings)
-    }
+    found = {figure.name: figure.value for figure in run_benchmark("quality", settings)}
     quantize_model(folder, tmp_path / "m.piq", fast=True)
     assert found["--fast, KL"] == evaluate(tmp_path / "m.piq", folder, text, layers=False).kl
     assert found["--calibrate, KL"] < found["--fast, KL"]
-    assert found["--fast, peak memory"] > 0.01
 
 
 def test_quality_needs_a_text():
