@@ -46,9 +46,7 @@ class Model:
 def load(path: str | os.PathLike[str]) -> Model:
     """Map a `.piq` file and check all of it. Its tensors are read-only, and stay packed."""
     file = PiqFile(Path(path))
-    tensors = {}
-    for name in file.stored:
-        tensors[name] = file.tensor(name)
-        file.release_pages()
+    tensors = {name: file.passing_tensor(name) for name in file.stored}
+    file.release_pages()
     files = {name: file.file(name) for name in file.file_sizes}
     return Model(file.architecture, MappingProxyType(tensors), MappingProxyType(files), file)

@@ -54,7 +54,7 @@ class ModelSource:
         self.matrices = multiplied_matrices(tensors)
         self.other_bytes = sum(t.nbytes for t in tensors if t.spec.role in ("array", "embedding"))
         self._names = {t.spec.name for t in tensors if t.format}
-        self._open_matrix = cache(open_matrix)
+        self._open_matrix = open_matrix
         self._written = written or (lambda: tensors)
 
     def stored(self) -> list[StoredTensor]:
@@ -91,6 +91,7 @@ def open_model(
     plan = Plan(checkpoint.specs, default_recipe(checkpoint, format, head_format), nearest=True)
     members = {member.spec.name: member for member in plan.members}
 
+    @cache
     def open_matrix(name: str) -> MatrixQuantizer:
         member, weights = members[name], checkpoint.weights()[name]
         kept = replace(weights, ternary=weights.ternary and holds_trits(member.format))
@@ -146,6 +147,6 @@ def _open_quantized(
         str(file.path),
         file.architecture,
         list(file.stored.values()),
-        lambda name: cast(QuantizedTensor, file.tensor(name)),
+        lambda name: cast(QuantizedTensor, file.passing_tensor(name)),
         tokenizer=lambda: file.file(TOKENIZER) if TOKENIZER in file.file_sizes else None,
     )

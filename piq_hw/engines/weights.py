@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from piq_hw.cost.part import part_problem
 from piq_hw.errors import InputError
 from piq_hw.files import replacing
@@ -52,10 +50,10 @@ def write_weights(
     plan, longest = placement.image, max(matrix.columns for matrix in matrices)
     if problem := part_problem(plan.accelerator, board, placement.on_chip, columns=longest):
         raise InputError(problem)
-    with replacing(Path(output)) as partial:
-        image = np.zeros(plan.size, np.uint8)
-        plan.write(image, file.row_reader(), file.release_pages)
-        partial.write_bytes(image.data)
+    with replacing(Path(output)) as partial, partial.open("wb") as image:
+        for offset, piece in plan.pieces(file.codes_and_scales):
+            image.seek(offset)
+            image.write(piece.data)
     own = plan.accelerator
     name = os.fspath(target) if isinstance(target, str | os.PathLike) else board.name
     return WeightFile(

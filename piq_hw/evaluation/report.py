@@ -12,7 +12,7 @@ from piq_hw.evaluation.layers import LayerError, compare_layers
 from piq_hw.evaluation.scoring import Baseline, Progress, Scores, float_transformer, score
 from piq_hw.families.architecture import Architecture
 from piq_hw.inference.backends import open_decoder
-from piq_hw.inference.decoder import DecoderSettings, reference_transformer
+from piq_hw.inference.decoder import DecoderSettings, passing_transformer
 from piq_hw.inference.generation import check_context, open_codec
 from piq_hw.inference.transformer import Transformer
 from piq_hw.loading import Model
@@ -64,7 +64,7 @@ def evaluate(
     scores = score(decoder, Baseline(original, tokens), progress)
     del decoder  # The table needs its memory.
     table = (
-        compare_layers(original, reference_transformer(file), tokens[0], progress) if layers else []
+        compare_layers(original, passing_transformer(file), tokens[0], progress) if layers else []
     )
     return Evaluation(
         **asdict(scores),

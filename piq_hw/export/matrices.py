@@ -29,16 +29,30 @@ def encode_matrix(name: str, tensor: QuantizedTensor, requantize: bool = False) 
     """Keep the codes if a type can. Otherwise give floats, or with `requantize` Q8_0."""
     if not tensor.transform and (kept := _keep_codes(tensor)):
         return kept
-    weights = finite_float32(name, tensor.dequantize())
+    if requantize and tensor.shape[1] % gguf.GGML_QUANT_SIZES[Type.Q8_0][0] == 0:
+        data, top = _multiplied_out(name, tensor, Type.Q8_0)
+        if _fits_float16(top) and _fits_float16(top / 127):
+            return Encoded(Type.Q8_0, data, "requantized")
     treatment: Treatment = "transform undone" if tensor.transform else "no block type"
-    top = np.abs([weights.min(), weights.max()]).max()
-    if not _fits_float16(top):
-        return Encoded(Type.F32, weights, treatment)
-    whole_blocks = tensor.shape[1] % gguf.GGML_QUANT_SIZES[Type.Q8_0][0] == 0
-    if requantize and whole_blocks and _fits_float16(top / 127):
+    data, top = _multiplied_out(name, tensor, Type.F16)
+    if _fits_float16(top):
+        return Encoded(Type.F16, data, treatment)
+    return Encoded(Type.F32, _multiplied_out(name, tensor, Type.F32)[0], treatment)
+
+
+def _multiplied_out(name: str, tensor: QuantizedTensor, type: Type) -> tuple[NDArray[Any], Any]:
+    """The weights in this type, and their largest size, which tells whether it holds them."""
+    data, top = None, np.float32(0)
+    for chunk in row_chunks(*tensor.shape):
+        weights = finite_float32(name, tensor.rows(chunk.start, chunk.stop).dequantize())
+        top = max(top, -weights.min(), weights.max())
         with np.errstate(all="ignore"):  # A block too small for its scale is zero in any case.
-            return Encoded(Type.Q8_0, gguf.quantize(weights, Type.Q8_0), "requantized")
-    return Encoded(Type.F16, weights.astype(np.float16), treatment)
+            rows = gguf.quantize(weights, type)
+        if data is None:
+            data = np.empty((tensor.shape[0], rows.shape[1]), rows.dtype)
+        data[chunk] = rows
+    assert data is not None
+    return data, top
 
 
 def _keep_codes(tensor: QuantizedTensor) -> Encoded | None:

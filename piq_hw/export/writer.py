@@ -106,7 +106,7 @@ def _add_tensors(
     for spec in specs:
         progress(spec.name, done, total)
         done += math.prod(spec.shape)
-        tensor, name = model.tensors[spec.name], gguf_name(spec.name)
+        tensor, name = model.file.passing_tensor(spec.name), gguf_name(spec.name)
         if isinstance(tensor, QuantizedTensor):
             encoded = encode_matrix(spec.name, tensor, portable and spec.role != "block")
             kinds = (spec.role, tensor.format.name, encoded.type.name, encoded.treatment)

@@ -7,19 +7,24 @@ from piq_hw.errors import InputError
 from piq_hw.formats.catalogue import SCALE_SPAN
 
 _FRACTION_BITS = 10
+_SIZE_MASK, _INFINITY = 0x7FFF, 0x7C00
 
 
 def fit_span(scales: NDArray[np.float16]) -> NDArray[np.float16]:
     """Raise each non-zero scale below its row's span to the span's least value, with its sign."""
-    least = _least_in_span(scales)
+    top = np.abs(scales).view(np.uint16).max(axis=-1, keepdims=True)
+    least = _least_in_span(top).view(np.float16)
     return np.where((scales != 0) & (np.abs(scales) < least), np.copysign(least, scales), scales)
 
 
 def check_scales(name: str, scales: NDArray[np.float16]) -> None:
     """Refuse scales [rows, blocks] that are not finite, or that leave their row's span."""
-    if not np.isfinite(scales).all():
+    # As integers, sizes keep their order and compare many times faster. A block is a row here.
+    sizes = np.bitwise_and(scales.view(np.uint16).T, _SIZE_MASK, order="C")
+    top = sizes.max(axis=0)
+    if top.max() >= _INFINITY:
         raise InputError(f"{name} has a scale that is not finite. Quantize it again.")
-    outside = (fit_span(scales) != scales).any(axis=1)
+    outside = ((sizes != 0) & (sizes < _least_in_span(top))).any(axis=0)
     if outside.any():
         raise InputError(
             f"{name}: the scales of row {outside.argmax()} cover more than {SCALE_SPAN} "
@@ -27,11 +32,8 @@ def check_scales(name: str, scales: NDArray[np.float16]) -> None:
         )
 
 
-def _least_in_span(scales: NDArray[np.float16]) -> NDArray[np.float16]:
-    top = np.abs(scales).view(np.uint16).max(axis=-1, keepdims=True) >> _FRACTION_BITS
-    bottom = top.astype(np.int32) - (SCALE_SPAN - 1)
+def _least_in_span(top: NDArray[np.uint16]) -> NDArray[np.uint16]:
+    """From the bits of each row's largest size, those of the least."""
+    bottom = (top >> _FRACTION_BITS).astype(np.int32) - (SCALE_SPAN - 1)
     # Subnormals have the unit of exponent field 1, so a span that reaches it holds them all.
-    least: NDArray[np.float16] = (
-        np.where(bottom > 1, bottom << _FRACTION_BITS, 0).astype(np.uint16).view(np.float16)
-    )
-    return least
+    return np.where(bottom > 1, bottom << _FRACTION_BITS, 0).astype(np.uint16)

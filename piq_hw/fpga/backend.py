@@ -1,6 +1,6 @@
 """The back end `rtl`: the runtime on this machine, with every product on a simulated board."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -17,12 +17,7 @@ from piq_hw.targets.loading import load_fpga_target
 DEFAULT_TARGET = "kv260"
 
 
-def loaded_board(
-    backend: str,
-    matrices: Sequence[Matrix],
-    read: Read,
-    after_each: Callable[[], None] = lambda: None,
-) -> SimulatedBoard:
+def loaded_board(backend: str, matrices: Sequence[Matrix], read: Read) -> SimulatedBoard:
     """`rtl:arty-a7` names the target too."""
     target = load_fpga_target(backend.partition(":")[2] or DEFAULT_TARGET)
     placement = place_weights(target, matrices)
@@ -30,7 +25,7 @@ def loaded_board(
         raise InputError(placement.shortfall())
     plan = placement.image
     board, memory = SimulatedBoard(plan.accelerator), np.zeros(plan.size, np.uint8)
-    plan.write(memory, read, after_each)
+    plan.write(memory, read)
     board.load(memory, plan.vector_bytes)
     return board
 

@@ -1,7 +1,7 @@
 """The weight image: a directory for the driver, then each job's stream, aligned to bursts."""
 
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import accumulate
 
@@ -54,27 +54,33 @@ class WeightImage:
         )
         self.vector_bytes = max(j.transfer.activation_bytes + j.transfer.sum_bytes for j in jobs)
 
-    def write(
-        self, image: Bytes, read: Read, after_each: Callable[[], None] = lambda: None
-    ) -> None:
-        """Fill `size` zeroed bytes."""
+    def write(self, image: Bytes, read: Read) -> None:
+        """Fill `size` bytes."""
+        for offset, piece in self.pieces(read):
+            image[offset:][: len(piece)] = piece
+
+    def pieces(self, read: Read) -> Iterator[tuple[int, Bytes]]:
+        """With their offsets: each job's stream, and last all that lies before the first."""
         if self.size > MAX_BYTES:
             raise InputError(
                 f"the weights take {self.size / 1e9:.1f} GB, and the accelerator reads within "
                 "4 GiB. Use a narrower format or a smaller model."
             )
+        gap = bytes(self.offsets[0] - self.directory_bytes)
+        checksum = zlib.crc32(gap)
         for job, offset in zip(self.jobs, self.offsets, strict=True):
-            place = image[offset:][: job.transfer.weight_bytes]
-            write_weights(job.transfer, partial(job.rows, read), place)
-            after_each()
+            stream = np.zeros(job.transfer.weight_bytes, np.uint8)
+            write_weights(job.transfer, partial(job.rows, read), stream)
+            checksum = zlib.crc32(stream.data, checksum)
+            yield offset, stream
         header = self._header()
-        header["weights_checksum"] = zlib.crc32(image[self.directory_bytes : self.size].data)
+        header["weights_checksum"] = checksum
         records = [
             job_record(j.transfer, at) for j, at in zip(self.jobs, self.offsets, strict=True)
         ]
         tables = self._matrix_table().tobytes() + np.array(records, JOB).tobytes()
         header["checksum"] = zlib.crc32(header.tobytes()[CHECKED_FROM:] + tables)
-        image[: self.directory_bytes] = np.frombuffer(header.tobytes() + tables, np.uint8)
+        yield 0, np.frombuffer(header.tobytes() + tables + gap, np.uint8)
 
     def _header(self) -> NDArray[np.void]:
         owner, header = self.accelerator, np.zeros((), HEADER)

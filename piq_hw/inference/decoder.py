@@ -8,7 +8,7 @@ import numpy as np
 
 from piq_hw.errors import InputError
 from piq_hw.formats.caches import get_cache_format
-from piq_hw.inference.arithmetic import DeviceArithmetic, Tensor
+from piq_hw.inference.arithmetic import DEVICE, DeviceArithmetic, Tensor
 from piq_hw.inference.cache import KeyValueCache
 from piq_hw.inference.transformer import Tokens, Transformer
 from piq_hw.piqfile.reader import PiqFile
@@ -87,12 +87,18 @@ def reference_transformer(file: PiqFile, threads: int = 1) -> Transformer:
 
     @cache
     def unpacked(name: str) -> Tensor:
-        tensor = file.tensor(name)
+        tensor = file.passing_tensor(name)
         return tensor.rows() if isinstance(tensor, QuantizedTensor) else tensor
 
     return Transformer(
         file.whole_model(), unpacked, DeviceArithmetic(threads), stored_rotary=file.rotary_steps()
     )
+
+
+def passing_transformer(file: PiqFile) -> Transformer:
+    """The same for one pass over the model. It keeps no tensor."""
+    model, steps = file.whole_model(), file.rotary_steps()
+    return Transformer(model, file.passing_tensor, DEVICE, stored_rotary=steps)
 
 
 def open_reference(file: PiqFile, settings: DecoderSettings) -> Decoder:

@@ -18,7 +18,7 @@ class RtlDecoder(CompiledDecoder):
     def __init__(self, backend: str, file: PiqFile, settings: DecoderSettings) -> None:
         file.whole_model()
         matrices = multiplied_matrices(file.stored.values())
-        self._board = loaded_board(backend, matrices, file.row_reader(), file.release_pages)
+        self._board = loaded_board(backend, matrices, file.codes_and_scales)
         super().__init__(DEFAULT_BACKEND, file, settings, self._board.hook)
 
     def feed(self, tokens: Tokens, outputs: int = 1) -> Floats:

@@ -2,7 +2,6 @@
 
 import mmap
 import zlib
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, cast
 
@@ -17,7 +16,6 @@ from piq_hw.families.registry import bare_spec, tensor_specs
 from piq_hw.families.rotary import ROTARY
 from piq_hw.formats.catalogue import get_format
 from piq_hw.formats.floats import finite_float32
-from piq_hw.hardware.image import Read
 from piq_hw.hardware.stream import Codes, Scales
 from piq_hw.piqfile.layout import (
     CHECKSUMS,
@@ -36,12 +34,14 @@ from piq_hw.tensor import QuantizedTensor
 
 
 class PiqFile:
-    """Opening checks the header. A tensor or an inner file is checked each time it is taken."""
+    """Opening checks the header. A tensor or an inner file is checked when it is first taken."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         container = read_container(path)
         self._entries = container.entries
+        self._tensors: dict[str, QuantizedTensor | NDArray[np.float32]] = {}
+        self._sound: set[str] = set()
         if container.metadata.get("format") != MAGIC:
             raise InputError(f"{path} is no .piq file, or is damaged. `piq-hw quantize` makes one.")
         if (version := container.metadata.get("version")) != VERSION:
@@ -85,6 +85,21 @@ class PiqFile:
         """A read-only view of the file."""
         if name not in self.stored:
             raise unknown_name("tensor", name, self.stored)
+        if name not in self._tensors:
+            self._tensors[name] = self._open_tensor(name)
+        return self._tensors[name]
+
+    def passing_tensor(self, name: str) -> QuantizedTensor | NDArray[np.float32]:
+        """As `tensor`, for one pass over a model: those taken before leave memory."""
+        self.release_pages()
+        return self.tensor(name)
+
+    def codes_and_scales(self, name: str, start: int, stop: int) -> tuple[Codes, Scales]:
+        """A range of a matrix's rows."""
+        rows = cast(QuantizedTensor, self.passing_tensor(name)).rows(start, stop)
+        return rows.codes, rows.scales
+
+    def _open_tensor(self, name: str) -> QuantizedTensor | NDArray[np.float32]:
         stored, label = self.stored[name], f"{name!r} in {self.path}"
         parts = [self._checked(key) for key in stored.parts]
         if stored.format is None:
@@ -95,16 +110,6 @@ class PiqFile:
         return QuantizedTensor.from_packed(
             stored.format, packed, columns, scales, int(exponent), label, transform
         )
-
-    def row_reader(self) -> Read:
-        """Reads matrices by ranges of rows, and checks each once if they come in order."""
-        opened = lru_cache(maxsize=1)(self.tensor)
-
-        def read(name: str, start: int, stop: int) -> tuple[Codes, Scales]:
-            rows = cast(QuantizedTensor, opened(name)).rows(start, stop)
-            return rows.codes, rows.scales
-
-        return read
 
     def release_pages(self) -> None:
         """Let the pages read so far leave this process's memory. They return when they are used."""
@@ -152,8 +157,9 @@ class PiqFile:
 
     def _checked(self, key: str) -> NDArray[Any]:
         view = self._view(key)
-        if zlib.crc32(view.ravel().data) != self._checksums[key]:
+        if key not in self._sound and zlib.crc32(view.ravel().data) != self._checksums[key]:
             raise self._damaged(f"{key!r} fails its checksum")
+        self._sound.add(key)
         return view
 
     def _damaged(self, reason: str) -> InputError:

@@ -148,8 +148,10 @@ class ImagePlan:
         for name, value in {**fields, **(header or {})}.items():
             self._header[name] = value
 
-    def write(self, image: Bytes, after_each: Callable[[], None] = lambda: None) -> None:
-        """Fill `size` zeroed bytes."""
+    def write(
+        self, image: Bytes, after_each: Callable[[], None] = lambda: None, *, stored: bool = True
+    ) -> None:
+        """Fill `size` zeroed bytes. Only an image to be `stored` gets its pages' checksums."""
 
         def put(line: Any, data: Bytes) -> None:
             image[int(line) * LINE_BYTES :][: len(data)] = data
@@ -172,7 +174,7 @@ class ImagePlan:
             else:
                 put_floats(record["data"], tensor)
             for page in pages:
-                checksum = zlib.crc32(image[page.offset :][: page.size].data)
+                checksum = zlib.crc32(image[page.offset :][: page.size].data) if stored else 0
                 page_table.append((page.offset // LINE_BYTES, page.size // LINE_BYTES, checksum))
             if entry.has_gain:
                 put_floats(record["gain"], tensor.transform.gain)

@@ -25,7 +25,7 @@ class Session:
     ) -> None:
         self.machine, self.kernels = open_machine(backend, plan.size)
         self._image = self.machine.allocate(plan.size)
-        plan.write(self._image.data, after_each)
+        plan.write(self._image.data, after_each, stored=False)
         self._kernels = self.machine.holding(self.kernels.encode() + b"\0")
 
     def start(

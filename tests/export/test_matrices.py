@@ -95,3 +95,13 @@ def test_a_transform_is_multiplied_out(columns, requantize, kind, error):
     encoded = encode_matrix("w", tensor, requantize)
     assert encoded.type.name == kind
     assert relative_error(read_back(encoded), tensor.dequantize()) < error
+
+
+@pytest.mark.parametrize(("size", "type"), [(1, "F16"), (1e6, "F32")])
+def test_the_largest_weight_of_any_chunk_of_rows_sets_the_type(size, type):
+    weights = gaussian(1200, 500)
+    weights[600, 7] = -size
+    tensor = quantize(weights, "piq8")
+    encoded = encode_matrix("w", tensor)
+    assert encoded.type.name == type
+    assert np.array_equal(encoded.data, tensor.dequantize().astype(encoded.data.dtype))

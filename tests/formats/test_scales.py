@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 
@@ -27,3 +29,11 @@ def test_any_fitted_row_has_exponents_at_most_12_apart():
 def test_the_reader_refuses(scale, message):
     with pytest.raises(InputError, match=message):
         check_scales("w", np.float16([[1, 1], [1, scale]]))
+
+
+def test_the_reader_refuses_just_the_rows_that_fitting_would_change():
+    random = np.random.default_rng(1)
+    sizes = random.integers(0, 31, (2000, 1, 3)) << 10 | random.choice([0, 1, 1023], (2000, 1, 3))
+    for row in (sizes | random.choice([0, 0x8000], sizes.shape)).astype("u2").view(np.float16):
+        with nullcontext() if (fit_span(row) == row).all() else pytest.raises(InputError):
+            check_scales("w", row)

@@ -99,3 +99,14 @@ def test_plain_safetensors_are_no_piq(path):
     save_file({"w": WEIGHTS}, path)
     with pytest.raises(InputError, match=r"no \.piq file"):
         load(path)
+
+
+def test_loading_and_running_checks_each_byte_once(monkeypatch, tmp_path):
+    quantize_model(write_checkpoint(tmp_path), path := tmp_path / "m.piq", fast=True)
+    crc32, counts = zlib.crc32, []
+    monkeypatch.setattr(zlib, "crc32", lambda data: counts.append(len(bytes(data))) or crc32(data))
+    model = load(path)
+    assert sum(counts) <= path.stat().st_size
+    counts.clear()
+    model.run([1], 1)
+    assert len(counts) == 2  # The rotary steps, and the image's own tables.
