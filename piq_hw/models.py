@@ -87,7 +87,13 @@ def open_model(
         return _open_quantized(source.file, format, head_format)
     if is_quantized(source):
         return _open_quantized(PiqFile(Path(source)), format, head_format)
-    checkpoint = open_checkpoint(source)
+    return checkpoint_source(os.fspath(source), open_checkpoint(source), format, head_format)
+
+
+def checkpoint_source(
+    name: str, checkpoint: Checkpoint, format: str | Format | None, head_format: str | Format | None
+) -> ModelSource:
+    """A float checkpoint that is open already, in one pair of formats."""
     plan = Plan(checkpoint.specs, default_recipe(checkpoint, format, head_format), nearest=True)
     members = {member.spec.name: member for member in plan.members}
 
@@ -102,10 +108,10 @@ def open_model(
         trits = {
             name for name in blocks if checkpoint.ternary and holds_trits(members[name].format)
         }
-        return replace(plan, nearest=False, ternary=trits).stored()
+        return replace(plan, nearest=checkpoint.architecture is None, ternary=trits).stored()
 
     return ModelSource(
-        os.fspath(source),
+        name,
         checkpoint.architecture,
         plan.stored(),
         open_matrix,

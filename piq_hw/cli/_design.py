@@ -32,10 +32,13 @@ family = click.option(
 on_chip = click.option(
     "--on-chip/--off-chip",
     default=None,
-    help="Whether the weights lie in the FPGA's own RAM.  [default: if they fit there]",
+    help="Whether the weights lie in the FPGA's own RAM.  [default: if they and the design fit]",
 )
 built_on_chip = click.option(
-    "--on-chip", is_flag=True, help="The weights lie in the FPGA's own RAM, with lanes to match."
+    "--on-chip/--off-chip",
+    default=False,
+    help="Whether the weights lie in the FPGA's own RAM, with lanes to match. `simulate` and "
+    "`weights` say which a model takes.  [default: off chip]",
 )
 seed = click.option(
     "--seed", type=click.IntRange(0), default=0, show_default=True, help="Seed of the stimulus."

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable
 
+from piq_hw.cost.estimate import MemoryUse
 from piq_hw.errors import InputError
 from piq_hw.families.architecture import Architecture
 
@@ -24,6 +25,24 @@ def choose_context(
             )
         return asked
     usual = min(DEFAULT_CONTEXT, model.max_context)
-    if fits(usual):
-        return usual
-    return bisect_left(range(1, usual), True, key=lambda context: not fits(context)) or usual
+    return usual if fits(usual) else _most_below(usual, fits) or usual
+
+
+def memory_problem(
+    memory_at: Callable[[int | None], MemoryUse], context: int | None, advise: bool = True
+) -> str | None:
+    """Why the memory that holds the cache is too small, and the longest context that it takes."""
+    use = memory_at(context)
+    if use.fits:
+        return None
+    at = f" at a context of {context:,}" if context else ""
+    cause = f"the {use.name} holds {use.available:,} bytes, and needs {use.needed:,}{at}."
+    if not advise:
+        return cause
+    if most := _most_below(context or 0, lambda tokens: memory_at(tokens).fits):
+        return f"{cause} Lower --context to {most:,}."
+    return f"{cause} Use a narrower format or a smaller model."
+
+
+def _most_below(context: int, fits: Callable[[int], bool]) -> int:
+    return bisect_left(range(1, context), True, key=lambda tokens: not fits(tokens))

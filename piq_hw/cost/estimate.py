@@ -41,8 +41,15 @@ class Paging:
     batch: int
     lifts: dict[str, float]
     """Tokens a second after each change that would help. None changes the logits."""
-    shortfall: str | None
-    """If the model does not fit, the smallest budget that would do."""
+
+
+@dataclass(frozen=True)
+class Roofs:
+    """The most that the products could reach, if nothing else took time."""
+
+    macs_per_second: float
+    bytes_per_second: float | None
+    """None if the weights lie in a CPU's cache or its internal RAM."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +59,7 @@ class Estimate:
     target: str
     design: str
     lanes: float | None = None
+    on_chip: bool | None = None
     threads: int | None = None
     context: int | None
     cache: str | None
@@ -64,7 +72,10 @@ class Estimate:
     paging: Paging | None = None
     stream_bytes: int
     """`bytes` with the padding."""
+    memory_bytes: int
+    """The weights, the cache and the working space, each once, wherever they lie."""
     bus_utilization: float
+    roofs: Roofs
     tokens_per_second: float
     engine_tokens_per_second: float | None = None
     """From `cycles` alone."""
@@ -78,7 +89,7 @@ class Estimate:
     block_rams: float | None = None
     fits: bool
     problem: str | None = None
-    """Which resource of an FPGA runs out, and the nearest choice that fits."""
+    """What runs out, and the nearest choice that fits."""
     memories: list[MemoryUse]
     layers: list[Part]
     host_work: list[Part]
@@ -92,8 +103,14 @@ class Seconds(dict[str, float]):
         for resource, seconds in other.items():
             self[resource] = self.get(resource, 0.0) + times * seconds
 
-    def part(self, kind: str, count: int, macs: int, size: int, cycles: int) -> Part:
-        total = sum(self.values())
-        return Part(
-            kind, count, macs, size, cycles, total, 1 / total, max(self, key=self.__getitem__)
-        )
+    def part(
+        self,
+        kind: str,
+        count: int,
+        macs: int,
+        size: int,
+        cycles: int,
+        instructions: int | None = None,
+    ) -> Part:
+        total, longest = sum(self.values()), max(self, key=self.__getitem__)
+        return Part(kind, count, macs, size, cycles, total, 1 / total, longest, instructions)

@@ -2,12 +2,13 @@
 
 from collections import Counter, defaultdict
 from dataclasses import replace
+from functools import cached_property
 
 from piq_hw.cost.accelerator import transfer_cycles
-from piq_hw.cost.context import choose_context
-from piq_hw.cost.estimate import Estimate, MemoryUse, Part, Seconds
+from piq_hw.cost.context import choose_context, memory_problem
+from piq_hw.cost.estimate import Estimate, MemoryUse, Part, Roofs, Seconds
 from piq_hw.cost.host import attention_work, cache_bytes, pointwise_work, product_work
-from piq_hw.cost.part import part_problem, target_area
+from piq_hw.cost.part import part_problem, shortage, target_area
 from piq_hw.families.architecture import Architecture
 from piq_hw.fpga.choice import Placement
 from piq_hw.hardware.accelerator import FLOAT_BYTES, Transfer
@@ -19,74 +20,115 @@ _REGISTER_BYTES = 4 * (len(DESCRIPTOR) + 3)
 _MEMORY_BOUND = 0.9
 """The memory is the limit, and not the engine, when it is busy on this share of the cycles."""
 
-
-def estimate_on_fpga(
-    placement: Placement,
-    model: Architecture | None = None,
-    other_bytes: int = 0,
-    context: int | None = None,
-    cache: str = "float32",
-) -> Estimate:
-    target, jobs = placement.target, placement.image.jobs
-    accelerator = placement.image.accelerator
-    layers, seconds = _layers(placement)
-    host_work = []
-    stream_bytes = sum(job.transfer.padded.stream_bytes for job in jobs)
-
-    def memories_at(context: int | None) -> list[MemoryUse]:
-        cached = cache_bytes(model, context, cache) if model and context else 0
-        return _memories(placement, other_bytes + cached)
-
-    context = choose_context(model, context, lambda tokens: memories_at(tokens)[-1].fits)
-    if model and context:
-        works = {
-            "attention": attention_work(model, context, cache),
-            "norms and the rest": pointwise_work(model),
-        }
-        for kind, work in works.items():
-            own = Seconds(host=work.seconds(target.host))
-            host_work.append(own.part(kind, model.layers, 0, work.bytes, 0))
-            seconds.add(own)
-
-    memories = memories_at(context)
-    longest = max(matrix.columns for matrix in placement.matrices)
-    problem = part_problem(accelerator, target, placement.on_chip, columns=longest)
-    if not placement.fits:
-        problem = placement.shortfall()
-    cycles, payload = sum(p.cycles for p in layers), sum(p.bytes for p in layers)
-    total = seconds.part("total", len(jobs), sum(p.macs for p in layers), payload, cycles)
-    return Estimate(
-        target=target.name,
-        design=accelerator.describe(),
-        lanes=accelerator.engine.lanes,
-        context=context,
-        cache=cache if context else None,
-        cycles=cycles,
-        macs=total.macs,
-        bytes=payload,
-        stream_bytes=stream_bytes,
-        bus_utilization=float(payload / (cycles * bus_bytes(target, placement.on_chip))),
-        tokens_per_second=total.tokens_per_second,
-        engine_tokens_per_second=target.fpga.clock_mhz * 1e6 / cycles,
-        bottleneck=total.bottleneck,
-        seconds=dict(seconds),
-        **vars(target_area(accelerator, target, placement.on_chip)),
-        fits=problem is None and all(memory.fits for memory in memories),
-        problem=problem,
-        memories=memories,
-        layers=layers,
-        host_work=host_work,
-        basis="cycle-exact",
-    )
+_Jobs = Counter[tuple[Transfer, tuple[tuple[str, int], ...]]]
+"""How many there are of each, with the kinds and rows of its matrices."""
 
 
-def _layers(placement: Placement) -> tuple[list[Part], Seconds]:
-    """By kind. Matrices that are stacked in one job share its time by their rows."""
-    matrices = {matrix.name: matrix for matrix in placement.matrices}
-    jobs = Counter(
-        (job.transfer, tuple((matrices[s.name].kind, s.stop - s.start) for s in job.shares))
+class FpgaCost:
+    """A placement's jobs and area, which no context or cache changes."""
+
+    def __init__(self, placement: Placement) -> None:
+        self.placement = placement
+        target, accelerator = placement.target, placement.image.accelerator
+        self._jobs = _alike_jobs(placement)
+        self._layers, self._seconds = _layers(placement, self._jobs)
+        self._area = target_area(accelerator, target, placement.on_chip)
+        self._too_large = not placement.fits or shortage(self._area, target) is not None
+        self._bus_bytes = bus_bytes(target, placement.on_chip)
+
+    def estimate(
+        self,
+        model: Architecture | None = None,
+        other_bytes: int = 0,
+        context: int | None = None,
+        cache: str = "float32",
+        advise: bool = True,
+    ) -> Estimate:
+        placement, layers = self.placement, self._layers
+        target, accelerator = placement.target, placement.image.accelerator
+
+        def memories_at(context: int | None) -> list[MemoryUse]:
+            cached = cache_bytes(model, context, cache) if model and context else 0
+            return _memories(placement, other_bytes + cached)
+
+        context = choose_context(model, context, lambda tokens: memories_at(tokens)[-1].fits)
+        host_work, seconds = [], Seconds(self._seconds)
+        if model and context:
+            works = {
+                "attention": attention_work(model, context, cache),
+                "norms and the rest": pointwise_work(model),
+            }
+            for kind, work in works.items():
+                own = Seconds(host=work.seconds(target.host))
+                host_work.append(own.part(kind, model.layers, 0, work.bytes, 0))
+                seconds.add(own)
+
+        memories = memories_at(context)
+        problem = self._problem(advise) or memory_problem(
+            lambda tokens: memories_at(tokens)[-1], context, advise
+        )
+        cycles, payload = sum(p.cycles for p in layers), sum(p.bytes for p in layers)
+        total = seconds.part("total", 0, sum(p.macs for p in layers), payload, cycles)
+        return Estimate(
+            target=target.name,
+            design=accelerator.describe(),
+            lanes=accelerator.engine.lanes,
+            on_chip=placement.on_chip,
+            context=context,
+            cache=cache if context else None,
+            cycles=cycles,
+            macs=total.macs,
+            bytes=payload,
+            stream_bytes=self._stream_bytes,
+            memory_bytes=sum(memory.needed for memory in memories),
+            bus_utilization=payload / (cycles * float(self._bus_bytes)),
+            roofs=self._roofs,
+            tokens_per_second=total.tokens_per_second,
+            engine_tokens_per_second=target.fpga.clock_mhz * 1e6 / cycles,
+            bottleneck=total.bottleneck,
+            seconds=dict(seconds),
+            **vars(self._area),
+            fits=problem is None,
+            problem=problem,
+            memories=memories,
+            layers=layers,
+            host_work=host_work,
+            basis="cycle-exact",
+        )
+
+    @cached_property
+    def _stream_bytes(self) -> int:
+        return sum(n * transfer.padded.stream_bytes for (transfer, _), n in self._jobs.items())
+
+    @cached_property
+    def _roofs(self) -> Roofs:
+        engine = self.placement.image.accelerator.engine
+        hertz = self.placement.target.fpga.clock_mhz * 1e6
+        planes = min(transfer.padded.planes for transfer, _ in self._jobs)
+        return Roofs(hertz * engine.tile * engine.slices / planes, hertz * float(self._bus_bytes))
+
+    def _problem(self, advise: bool) -> str | None:
+        own = self.placement
+        if not self._too_large:
+            return None
+        if not own.fits:
+            return own.shortfall(advise)
+        longest = max(transfer.columns for transfer, _ in self._jobs)
+        return part_problem(
+            own.image.accelerator, own.target, own.on_chip, columns=longest, advise=advise
+        )
+
+
+def _alike_jobs(placement: Placement) -> _Jobs:
+    kinds = {matrix.name: matrix.kind for matrix in placement.matrices}
+    return Counter(
+        (job.transfer, tuple((kinds[s.name], s.stop - s.start) for s in job.shares))
         for job in placement.image.jobs
     )
+
+
+def _layers(placement: Placement, jobs: _Jobs) -> tuple[list[Part], Seconds]:
+    """By kind. Matrices that are stacked in one job share its time by their rows."""
     times, total = defaultdict[str, Seconds](Seconds), Seconds()
     cycles, macs, payloads = Counter[str](), Counter[str](), Counter[str]()
     for (transfer, shares), count in jobs.items():

@@ -1,22 +1,21 @@
 """One decoded token on a microcontroller that pages its weights."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import cast
 
 from msgspec import structs
 
-from piq_hw.cost.context import choose_context
-from piq_hw.cost.estimate import Estimate, MemoryUse, Paging, Part, Seconds
+from piq_hw.cost.context import choose_context, memory_problem
+from piq_hw.cost.cpu import checked_threads, peak_macs
+from piq_hw.cost.estimate import Estimate, MemoryUse, Paging, Part, Roofs, Seconds
 from piq_hw.cost.mcu_timing import seconds_by_kind
 from piq_hw.cost.rv32 import token_steps
-from piq_hw.errors import InputError
 from piq_hw.piqfile.layout import StoredTensor
 from piq_hw.runtime.placement import PLACE_NAMES, RAMS, Place, Placement, capacities
 from piq_hw.runtime.planner import Planner
 from piq_hw.targets.loading import with_psram
-from piq_hw.targets.schema import McuTarget
+from piq_hw.targets.schema import McuTarget, Psram
 
 _PSRAM_PARTS_MIB = (16, 32)
 _SHORT_CONTEXT = 128
@@ -34,28 +33,22 @@ def estimate_on_mcu(
     tensors: Sequence[StoredTensor],
     context: int | None = None,
     threads: int | None = None,
+    advise: bool = True,
 ) -> Estimate:
-    cpu = target.cpu
-    threads = cpu.cores if threads is None else threads
-    if not 1 <= threads <= cpu.cores:
-        raise InputError(
-            f"threads is {threads}. Give 1 to {cpu.cores}, the cores of {target.name}."
-        )
+    """Without `advise`, no other plan is tried, for the lifts or for a remedy."""
+    cpu, threads = target.cpu, checked_threads(target, threads)
     context = fitting_context(planner, target, context)
     placement = planner.place(target, context)
     parts, seconds = _parts(placement, planner, tensors, threads)
     layers, total = [part for part in parts if part.macs], sum(seconds.values())
-    boards = _better_boards(target) if placement.bytes_read() else ()
-    changes = [(change, board, context) for change, board in boards]
-    changes += [(f"a context of {_SHORT_CONTEXT}", target, _SHORT_CONTEXT)] * (
-        context > _SHORT_CONTEXT
-    )
-    lifts = {
-        change: 1 / sum(_parts(planner.place(board, tokens), planner, tensors, threads)[1].values())
-        for change, board, tokens in changes
-        if planner.fits(board, tokens)
-    }
-    pages = placement.image.pages
+    image, memories = placement.image, memory_map(placement)
+    problem = memory_problem(lambda _: min(memories, key=lambda use: use.fits), context, False)
+    lifts = _lifts(placement, planner, tensors, threads) if advise else {}
+    read = Counter[Place]()
+    for number in placement.pages_of_token():
+        read[placement.pages[number]] += image.pages[number].size
+    reading = _reading_seconds(target, read)
+    working = (block.size for name, block in placement.blocks.items() if name != "resident")
     return Estimate(
         target=target.name,
         design=f"{cpu.kernels} kernels on {threads} core{'s' * (threads > 1)}",
@@ -66,35 +59,51 @@ def estimate_on_mcu(
         instructions=sum(part.instructions or 0 for part in parts),
         macs=sum(part.macs for part in layers),
         bytes=sum(part.bytes for part in layers),
-        bytes_read=placement.bytes_read(),
-        stream_bytes=sum(page.size for page in pages if page.entry.multiplied),
+        bytes_read=read["flash"] + read["card"],
+        stream_bytes=sum(page.size for page in image.pages if page.entry.multiplied),
+        memory_bytes=image.size + sum(working),
         paging=Paging(
-            page_bytes=placement.image.page_bytes,
-            pages=len(pages),
-            pinned_pages=sum(place in RAMS for place in placement.pages),
+            page_bytes=image.page_bytes,
+            pages=len(image.pages),
+            pinned_pages=sum(map(placement.pages.count, RAMS)),
             batch=placement.batch,
             lifts={change: rate for change, rate in lifts.items() if rate * total > 1.01},
-            shortfall=None if placement.fits else planner.shortfall(target, context),
         ),
-        bus_utilization=_storage_seconds(placement) / total,
+        bus_utilization=(reading["flash"] + reading["card"]) / total,
+        roofs=Roofs(
+            peak_macs(target, layers, threads),
+            read.total() / sum(reading.values()) if any(reading.values()) else None,
+        ),
         tokens_per_second=1 / total,
         bottleneck=max(seconds, key=seconds.__getitem__),
         seconds=dict(seconds),
-        fits=placement.fits,
-        memories=memory_map(placement),
+        fits=problem is None,
+        problem=planner.shortfall(target, context) if problem and advise else problem,
+        memories=memories,
         layers=layers,
         host_work=[part for part in parts if not part.macs],
         basis="instruction-count",
     )
 
 
-def _storage_seconds(placement: Placement) -> float:
-    rates = {"flash": placement.target.flash, "card": placement.target.card}
-    return sum(
-        placement.image.pages[number].size / (storage.megabytes_per_second * 1e6)
-        for number in placement.pages_of_token()
-        if (storage := rates.get(placement.pages[number]))
-    )
+def _reading_seconds(target: McuTarget, read: Counter[Place]) -> dict[Place, float]:
+    places: dict[Place, Psram] = {"psram": target.psram, "flash": target.flash, "card": target.card}
+    return {place: read[place] / (own.megabytes_per_second * 1e6) for place, own in places.items()}
+
+
+def _lifts(
+    placement: Placement, planner: Planner, tensors: Sequence[StoredTensor], threads: int
+) -> dict[str, float]:
+    target, context = placement.target, placement.context
+    boards = _better_boards(target) if placement.bytes_read() else ()
+    changes = [(change, board, context) for change, board in boards]
+    if context > _SHORT_CONTEXT:
+        changes.append((f"a context of {_SHORT_CONTEXT}", target, _SHORT_CONTEXT))
+    return {
+        change: 1 / sum(_parts(planner.place(board, tokens), planner, tensors, threads)[1].values())
+        for change, board, tokens in changes
+        if planner.fits(board, tokens)
+    }
 
 
 def _parts(
@@ -108,12 +117,14 @@ def _parts(
             counts[kind] += 1
             macs[kind] += rows * columns
             sizes[kind] += tensor.nbytes
+    counted = defaultdict[str, list[float]](list)
+    for step in steps:
+        counted[step.kind].append(step.work.instructions)
     parts, total = [], Seconds()
     for kind, seconds in seconds_by_kind(placement, steps, planner.model).items():
-        own = [step.work.instructions for step in steps if step.kind == kind]
         cycles = round(sum(seconds.values()) * placement.target.cpu.clock_mhz * 1e6)
-        part = seconds.part(kind, counts[kind] or len(own), macs[kind], sizes[kind], cycles)
-        parts.append(replace(part, instructions=round(sum(own))))
+        count, instructions = counts[kind] or len(counted[kind]), round(sum(counted[kind]))
+        parts.append(seconds.part(kind, count, macs[kind], sizes[kind], cycles, instructions))
         total.add(seconds)
     return parts, total
 

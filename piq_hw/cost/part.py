@@ -1,15 +1,19 @@
 """A target's whole design against its part, and the nearest choice if it does not fit."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 from piq_hw.cost.area import Resources, circuits_of, priced
 from piq_hw.cost.circuits import Circuits
 from piq_hw.errors import InputError
 from piq_hw.formats.catalogue import BLOCK
+from piq_hw.fpga.choice import Placement, place_weights
 from piq_hw.hardware.accelerator import Accelerator
 from piq_hw.hardware.boards import choose_accelerator, weight_memory
 from piq_hw.hardware.design import MAX_LANES, TILES, Design, default_datapath
+from piq_hw.hardware.image import Matrix
 from piq_hw.targets.schema import FpgaTarget
 
 ACCURACY = 0.1
@@ -86,6 +90,7 @@ def part_problem(
     counted: Resources | None = None,
     columns: int = 0,
     margin: float = 0,
+    advise: bool = True,
 ) -> str | None:
     """Why the design does not fit, by its `counted` area or else the prediction, and what would.
 
@@ -94,7 +99,9 @@ def part_problem(
     short = shortage(counted or target_area(accelerator, target, on_chip), target, margin=margin)
     if short is None:
         return None
-    own = accelerator.engine
+    cause, own = f"the design needs {'' if counted else 'about '}{short}.", accelerator.engine
+    if not advise:
+        return cause
     nearest = _nearest(own, target, on_chip, columns)
     if nearest is None:
         advice = "No choice of lanes fits. Use a larger part"
@@ -103,7 +110,24 @@ def part_problem(
         options = f"--lanes {round(nearest.lanes)} --max-columns {nearest.max_columns}"
         options += f" --datapath {nearest.datapath}" * (nearest.datapath != own.datapath)
         advice = f"The nearest choice that fits is {options}, with the default tile and scalers."
-    return f"the design needs {'' if counted else 'about '}{short}.\n{advice}"
+    return f"{cause}\n{advice}"
+
+
+def place_in_part(
+    target: FpgaTarget, matrices: Sequence[Matrix], *, on_chip: bool | None = None, **sizes: Any
+) -> Placement:
+    """As `place_weights`, but not on chip unasked if only the design without that RAM fits."""
+
+    def too_large(placed: Placement) -> bool:
+        area = target_area(placed.image.accelerator, target, placed.on_chip)
+        return shortage(area, target) is not None
+
+    placement = place_weights(target, matrices, on_chip=on_chip, **sizes)
+    if on_chip is None and placement.on_chip and too_large(placement):
+        outside = place_weights(target, matrices, on_chip=False, **sizes)
+        if outside.fits and not too_large(outside):
+            return outside
+    return placement
 
 
 def _nearest(own: Design, target: FpgaTarget, on_chip: bool, columns: int) -> Design | None:

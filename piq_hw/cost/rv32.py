@@ -81,7 +81,8 @@ def token_steps(
         shared = _shared([task] * each_layer.tasks, cores, {}, int(each_layer.handovers))
         attention = Step(each_layer.kind, shared)
         for number in placement.pages_of_token(token)[: -len(multiplied)]:
-            steps += _checks(placement, number)
+            if placement.pages[number] not in RAMS:
+                steps.append(_check(number, pages[number].size))
 
     by_input: dict[str, list[StoredTensor]] = {}
     for tensor in tensors:
@@ -91,8 +92,7 @@ def token_steps(
         first = by_input[input][0]
         if attention and first.spec.name.endswith(".attention_output"):
             steps.append(attention)
-        rounding = input_work(first.spec.shape[1], first.gain, first.hadamard)
-        steps.append(Step(rounding.kind, Shares(rounding.units)))
+        steps.append(_rounding(first.spec.shape[1], first.gain, first.hadamard))
         own = (list(run) for _, run in groupby(numbers, lambda number: pages[number].entry))
         steps += _products(placement, list(zip(by_input[input], own, strict=True)), cores)
     return steps
@@ -111,11 +111,14 @@ def _products(
         chunks = ceil_div(columns, CHUNK_COLUMNS)
         yield Step(PREPARING, _preparing(format, chunks, tabled, cores))
         for tensor, numbers in alike:
+            kind, rows = tensor.spec.kind, 0
             for number in numbers:
                 page = placement.image.pages[number]
-                yield from _checks(placement, number)
-                work = _page(format, page.rows, columns, tabled, cores)
-                yield Step(tensor.spec.kind, work, number)
+                if placement.pages[number] not in RAMS:
+                    yield _check(number, page.size)
+                if page.rows != rows:
+                    rows, work = page.rows, _page(format, page.rows, columns, tabled, cores)
+                yield Step(kind, work, number)
 
 
 def _shared(tasks: Sequence[Units], cores: int, alone: Units, handovers: int = 1) -> Shares:
@@ -126,10 +129,14 @@ def _shared(tasks: Sequence[Units], cores: int, alone: Units, handovers: int = 1
     )
 
 
-def _checks(placement: Placement, number: int) -> list[Step]:
-    if placement.pages[number] in RAMS:
-        return []
-    return [Step(CHECKSUMS, _checksum(placement.image.pages[number].size // 4), number)]
+@cache
+def _rounding(columns: int, gain: bool, hadamard: bool) -> Step:
+    work = input_work(columns, gain, hadamard)
+    return Step(work.kind, Shares(work.units))
+
+
+def _check(page: int, size: int) -> Step:
+    return Step(CHECKSUMS, _checksum(size // 4), page)
 
 
 @cache

@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import cast
 
 from piq_hw.cost.accelerator import transfer_cycles
-from piq_hw.cost.context import choose_context
+from piq_hw.cost.context import choose_context, memory_problem
 from piq_hw.cost.estimate import Estimate, MemoryUse, Part, Seconds
 from piq_hw.cost.footprint import arena_bytes, image_bytes
-from piq_hw.cost.fpga import estimate_on_fpga
+from piq_hw.cost.fpga import FpgaCost
 from piq_hw.families.architecture import Architecture
 from piq_hw.families.registry import EMBEDDING, FAMILIES
 from piq_hw.fpga.choice import Placement
@@ -75,7 +75,12 @@ def estimate_standalone(
     size = image_bytes(kept) + sum(4 * t.spec.shape[-1] for t in tensors if t.gain)
     context = standalone_context(placement, model, size, context)
     memories = standalone_memories(placement, model, size, context)
-    accelerator = estimate_on_fpga(placement)
+    # The memory that the cache is in, unless another runs out whatever the context.
+    tightest = next((n for n, memory in enumerate(memories) if not memory.fits), -1)
+    problem = memory_problem(
+        lambda tokens: standalone_memories(placement, model, size, tokens or 1)[tightest], context
+    )
+    accelerator = FpgaCost(placement).estimate()
     cycles, waiting = (
         token_cycles(placement, model, tensors, context),
         _accelerator_cycles(placement),
@@ -95,13 +100,14 @@ def estimate_standalone(
         tokens_per_second=1 / sum(seconds.values()),
         bottleneck=max(seconds, key=seconds.__getitem__),
         seconds=dict(seconds),
-        fits=all(memory.fits for memory in memories),
-        # The area and the advice are those of the project with a host.
+        memory_bytes=sum(memory.needed for memory in memories[1:]),
+        fits=problem is None,
+        # The area is that of the project with a host.
         luts=None,
         flip_flops=None,
         dsps=None,
         block_rams=None,
-        problem=None,
+        problem=problem,
         memories=memories,
         layers=[timed(part) for part in accelerator.layers],
         host_work=[Seconds(core=n / _HERTZ).part(kind, 0, 0, 0, n) for kind, n in cycles.items()],

@@ -80,6 +80,11 @@ def token_work(
     cache: str = "float32",
 ) -> list[Work]:
     """For the last token of a full context; without a model, for one product of each matrix."""
+    floats = float_work(tensors, model, context, cache) if model and context else []
+    return products_work(tensors) + floats
+
+
+def products_work(tensors: Sequence[StoredTensor]) -> list[Work]:
     by_input: dict[str, list[StoredTensor]] = {}
     for tensor in tensors:
         if tensor.format and tensor.spec.role != "embedding":
@@ -89,10 +94,7 @@ def token_work(
         tuple(_Matrix.of(tensor, f"{tensor.spec.name}.bias" in names) for tensor in group)
         for group in by_input.values()
     )
-    works = [replace(work, times=n) for group, n in alike.items() for work in _products(group)]
-    if model and context:
-        works += float_work(tensors, model, context, cache)
-    return works
+    return [replace(work, times=n) for group, n in alike.items() for work in _products(group)]
 
 
 def float_work(

@@ -6,15 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from piq_hw.cost.part import part_problem
+from piq_hw.cost.part import part_problem, place_in_part
 from piq_hw.errors import InputError
 from piq_hw.files import replacing
 from piq_hw.formats.catalogue import Format
-from piq_hw.fpga.choice import Placement, place_weights
-from piq_hw.hardware.boards import default_max_columns
 from piq_hw.loading import Model, load
 from piq_hw.piqfile.layout import multiplied_matrices
-from piq_hw.targets.loading import TargetLike, load_fpga_target
+from piq_hw.targets.loading import TargetLike, load_fpga_target, target_argument
 
 
 @dataclass(frozen=True)
@@ -44,7 +42,7 @@ def write_weights(
     if Path(output).exists() and Path(output).samefile(file.path):
         raise InputError(f"{output} is the model itself. Name another file to write.")
     board, matrices = load_fpga_target(target), multiplied_matrices(file.stored.values())
-    placement = place_weights(board, matrices, format=format, on_chip=on_chip, **sizes)
+    placement = place_in_part(board, matrices, format=format, on_chip=on_chip, **sizes)
     if not placement.fits:
         raise InputError(placement.shortfall())
     plan, longest = placement.image, max(matrix.columns for matrix in matrices)
@@ -55,7 +53,7 @@ def write_weights(
             image.seek(offset)
             image.write(piece.data)
     own = plan.accelerator
-    name = os.fspath(target) if isinstance(target, str | os.PathLike) else board.name
+    options = placement.design_options(target_argument(target), sizes)
     return WeightFile(
         own.describe(),
         placement.memory.name,
@@ -64,17 +62,5 @@ def write_weights(
         own.stripe_bytes,
         plan.vector_bytes,
         own.vector_burst_bytes,
-        _verilog_command(placement, name, sizes),
+        shlex.join(["piq-hw", "verilog", *options, "-o", "project"]),
     )
-
-
-def _verilog_command(placement: Placement, target: str, sizes: dict[str, Any]) -> str:
-    engine = placement.image.accelerator.engine
-    words = ["piq-hw", "verilog", "-f", engine.format.name, "--target", target]
-    words += ["--on-chip"] * placement.on_chip
-    if engine.max_columns != default_max_columns(placement.target):
-        sizes = sizes | {"max_columns": engine.max_columns}
-    for name, value in sizes.items():
-        if value is not None:
-            words += [f"--{name.replace('_', '-')}", str(value)]
-    return shlex.join([*words, "-o", "project"])

@@ -30,12 +30,24 @@ class Placement:
     def fits(self) -> bool:
         return self.image.size <= self.memory.bytes
 
-    def shortfall(self) -> str:
+    def shortfall(self, advise: bool = True) -> str:
         """Why the weights do not fit, and the nearest choice with which they would."""
-        return (
+        cause = (
             f"the weights take {self.image.size:,} bytes, and the {self.memory.name} "
-            f"holds {self.memory.bytes:,}. {self._remedy()}"
+            f"holds {self.memory.bytes:,}."
         )
+        return f"{cause} {self._remedy()}" if advise else cause
+
+    def design_options(self, target: str, sizes: Mapping[str, Any]) -> list[str]:
+        """With these, `verilog` and `synth` build its accelerator. `sizes` were those asked for."""
+        engine = self.image.accelerator.engine
+        words = ["-f", engine.format.name, "--target", target, *["--on-chip"] * self.on_chip]
+        if engine.max_columns != default_max_columns(self.target):
+            sizes = {**sizes, "max_columns": engine.max_columns}
+        for name, value in sizes.items():
+            if value is not None:
+                words += [f"--{name.replace('_', '-')}", str(value)]
+        return words
 
     def _remedy(self) -> str:
         if self.on_chip and _would_fit(self.target, self.matrices):
@@ -67,7 +79,7 @@ def place_weights(
     if sizes.get("max_columns") is None:
         longest = power_of_two_from(max(matrix.columns for matrix in matrices))
         sizes["max_columns"] = max(longest, default_max_columns(target))
-    chosen, numbers = format or _main_format(matrices), _numbers(matrices)
+    chosen, numbers = format or main_format(matrices), _numbers(matrices)
 
     def placed(inside: bool) -> Placement:
         accelerator = choose_accelerator(chosen, target=target, on_chip=inside, **sizes)
@@ -95,7 +107,7 @@ def _would_fit(target: FpgaTarget, matrices: Sequence[Matrix]) -> bool:
         return False
 
 
-def _main_format(matrices: Sequence[Matrix]) -> Format:
+def main_format(matrices: Sequence[Matrix]) -> Format:
     """The format of most weights outside the head; the engine is sized for it."""
     weights = Counter[Format]()
     for matrix in matrices:

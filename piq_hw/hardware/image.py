@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import groupby
 
 import numpy as np
@@ -65,12 +66,15 @@ class PlannedJob:
 
 def plan_jobs(accelerator: Accelerator, matrices: Sequence[Matrix]) -> list[PlannedJob]:
     """Neighbours with one input and format are stacked, and cut where the vectors run out."""
-    jobs = []
+    jobs, max_rows = [], cache(accelerator.max_rows)
     stacks = groupby(matrices, lambda m: (m.input or m.name, m.format, m.columns))
     for (_, format, columns), stack in stacks:
         shares = tuple(Share(matrix.name, 0, matrix.rows) for matrix in stack)
-        rows, step = sum(share.stop for share in shares), accelerator.max_rows(format, columns)
+        rows, step = sum(share.stop for share in shares), max_rows(format, columns)
         whole = PlannedJob(accelerator.job(format, rows, columns), shares)
+        if rows <= step:
+            jobs.append(whole)
+            continue
         for start in range(0, rows, step):
             transfer = accelerator.job(format, min(step, rows - start), columns)
             jobs.append(PlannedJob(transfer, tuple(whole.shares_of(start, start + step))))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -45,6 +46,7 @@ def shapes_planner(
     return Planner(contents, model, cache_format=cache, page_bytes=page_bytes)
 
 
+@lru_cache(maxsize=1)
 def _tables(tokenizer_json: bytes | None, model: Architecture) -> bytes | None:
     """A model whose tokenizer the runtime cannot read still takes tokens."""
     with suppress(InputError):

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
 from typing import Any, NamedTuple, Protocol
 
@@ -59,6 +60,7 @@ class Entry:
     def paged(self) -> bool:
         return self.looked_up or self.format is not None
 
+    @cached_property
     def unit(self) -> tuple[int, int]:
         """The rows that no page may split, and their bytes."""
         if self.format:
@@ -74,6 +76,16 @@ class Page:
     offset: int
     size: int
     """With its padding, which is read and checked too."""
+
+
+class _Run(NamedTuple):
+    """An entry's pages, of which only the last may be shorter."""
+
+    entry: Entry
+    page_rows: int
+    offset: int
+    size: int
+    last_size: int
 
 
 class Contents(NamedTuple):
@@ -96,7 +108,7 @@ def matrix_bytes(format: Format, rows: int, columns: int) -> int:
 
 
 def least_page_bytes(entries: Iterable[Entry | None]) -> int:
-    return round_up(max(e.unit()[1] for e in entries if e and e.paged), SECTOR_BYTES)
+    return round_up(max(e.unit[1] for e in entries if e and e.paged), SECTOR_BYTES)
 
 
 class ImagePlan:
@@ -138,15 +150,28 @@ class ImagePlan:
         self._reserve_floats()
         alignment = SECTOR_BYTES if page_bytes else LINE_BYTES
         self.size = self.resident_bytes = round_up(self.size, alignment)
-        self.pages: list[Page] = []
-        for entry in paged:
-            self._reserve_pages(entry, alignment)
-        self.page_bytes = max((page.size for page in self.pages), default=0)
+        self.page_count = 0
+        self._runs = [self._reserve_pages(entry, alignment) for entry in paged]
+        self.page_bytes = max((run.size for run in self._runs), default=0)
         """The largest."""
         sizes = {"resident_": self.resident_bytes, "page_": self.page_bytes, "": self.size}
         fields |= {f"{name}lines": size // LINE_BYTES for name, size in sizes.items()}
         for name, value in {**fields, **(header or {})}.items():
             self._header[name] = value
+
+    @cached_property
+    def pages(self) -> list[Page]:
+        """A planner sizes many images, and wants the pages of few."""
+        pages = []
+        for entry, page_rows, offset, size, last_size in self._runs:
+            *firsts, last = range(0, entry.shape[0], page_rows)
+            pages += [
+                Page(entry, at, page_rows, offset + n * size, size) for n, at in enumerate(firsts)
+            ]
+            pages.append(
+                Page(entry, last, entry.shape[0] - last, offset + len(firsts) * size, last_size)
+            )
+        return pages
 
     def write(
         self, image: Bytes, after_each: Callable[[], None] = lambda: None, *, stored: bool = True
@@ -208,21 +233,24 @@ class ImagePlan:
             if not entry.paged:
                 record["data"] = self._reserve(4 * rows * columns)
 
-    def _reserve_pages(self, entry: Entry, alignment: int) -> None:
-        record, (unit, unit_bytes) = self._records[entry], entry.unit()
-        record["data"], page_rows = len(self.pages), int(record["page_rows"])
-        for first in range(0, entry.shape[0], page_rows):
-            rows = min(page_rows, entry.shape[0] - first)
-            # A look-up then reads as much whichever row it wants.
-            room = page_rows if entry.looked_up else rows
-            size = round_up(-(-room // unit) * unit_bytes, alignment)
-            self.pages.append(Page(entry, first, rows, self.size, size))
-            self.size += size
+    def _reserve_pages(self, entry: Entry, alignment: int) -> _Run:
+        record, (unit, unit_bytes) = self._records[entry], entry.unit
+        record["data"], page_rows = self.page_count, int(record["page_rows"])
+        before = (entry.shape[0] - 1) // page_rows
+        # A look-up then reads as much whichever row it wants.
+        last_rows = page_rows if entry.looked_up else entry.shape[0] - before * page_rows
+        size, last = (
+            round_up(-(-n // unit) * unit_bytes, alignment) for n in (page_rows, last_rows)
+        )
+        run = _Run(entry, page_rows, self.size, size, last)
+        self.size += before * size + last
+        self.page_count += before + 1
+        return run
 
 
 def _page_rows(entry: Entry, page_bytes: int | None) -> int:
     """The fewest pages, as equal as they can be."""
-    unit, unit_bytes = entry.unit()
+    unit, unit_bytes = entry.unit
     units = -(-entry.shape[0] // unit)
     pages = -(-units // (page_bytes // unit_bytes)) if page_bytes else 1
     return -(-units // pages) * unit

@@ -5,6 +5,7 @@ A cache that evicts the least recently used page would never hit.
 
 from bisect import bisect_left
 from collections.abc import Iterator
+from copy import copy
 from functools import cache, partial
 from itertools import product
 
@@ -56,6 +57,12 @@ class Planner:
         self._image = cache(lambda size: ImagePlan(*contents, page_bytes=size))
         self._prepared = cache(partial(prepared_bytes, contents.entries))
         self._table_sizes = useful_table_sizes(contents.entries)
+
+    def with_cache(self, cache_format: str) -> "Planner":
+        """For the same model. The two share the images that either lays out."""
+        other = copy(self)
+        other._cache_format = cache_format
+        return other
 
     def fits(self, target: McuTarget, context: int) -> bool:
         return any(
@@ -151,7 +158,7 @@ class Planner:
                     "arena": Block("ram", arena),
                     "buffer_0": Block("ram", image.page_bytes),
                     "buffer_1": Block("ram", image.page_bytes),
-                    "pin_table": Block(of_resident, 4 * len(image.pages)),
+                    "pin_table": Block(of_resident, 4 * image.page_count),
                 }
                 yield image, (batch, table_bytes), blocks
 

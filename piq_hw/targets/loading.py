@@ -53,6 +53,11 @@ def load_target(target: TargetLike) -> Target:
         raise InputError(f"{path}: {error}") from error
 
 
+def target_argument(target: TargetLike) -> str:
+    """What names it after `--target`."""
+    return target.name if isinstance(target, Target) else os.fspath(target)
+
+
 def load_fpga_target(target: TargetLike) -> FpgaTarget:
     board = load_target(target)
     if not isinstance(board, FpgaTarget):

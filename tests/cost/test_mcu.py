@@ -108,7 +108,7 @@ def test_the_command_gives_every_figure_for_a_model_that_does_not_fit(large):
     words = ["simulate", str(large), "--target", "esp32-p4", "--context", "512"]
     result = json.loads(CliRunner().invoke(cli, [*words, "--json"]).stdout)
     assert not result["fits"] and result["tokens_per_second"] > 0
-    assert "Give --psram 2" in result["paging"]["shortfall"]
+    assert "Give --psram 2" in result["problem"]
     assert "Does not fit: the model needs" in CliRunner().invoke(cli, words).stdout
     assert "less work" not in CliRunner().invoke(cli, [*words, "--page-size", "1048576"]).stdout
     text = CliRunner().invoke(cli, [*words, "--psram", "32", "--page-size", "16384"]).stdout

@@ -1,0 +1,3 @@
+"""What the command line must know of traces, without the simulators' imports."""
+
+DEFAULT_WAVE_CYCLES = 5000
