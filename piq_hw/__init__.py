@@ -15,6 +15,8 @@ _HOMES = {
     "load_target": "targets.loading",
     "prove": "engines.formal",
     "simulate": "simulation",
+    "explore": "exploration.exploring",
+    "write_report": "report.writing",
     "synth": "engines.area",
     "verify": "engines.regression",
     "write_firmware": "firmware.project",

@@ -45,6 +45,10 @@ def size(count: float) -> str:
     return f"{count:.0f} B"
 
 
+def rate(per_second: float) -> str:
+    return f"{per_second:,.1f}" if per_second >= 10 else f"{per_second:.3g}"
+
+
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
     """Give a callback that takes what is being done, the work done and the work in all."""

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from piq_hw.cli import _decoding, _design, _options, _paging
-from piq_hw.cli._output import plain, print_json, print_table, progress_bar, size
+from piq_hw.cli._output import plain, print_json, print_table, progress_bar, rate, size
+from piq_hw.simulators.waves import DEFAULT_WAVE_CYCLES
 
 if TYPE_CHECKING:
     from piq_hw.cost.estimate import Paging
@@ -47,12 +48,20 @@ if TYPE_CHECKING:
 @click.option(
     "--wave-cycles",
     type=click.IntRange(1, 1 << 40),
-    default=5000,
+    default=DEFAULT_WAVE_CYCLES,
     show_default=True,
     help="Cycles that the trace covers.",
 )
+@click.option(
+    "--report",
+    "reports",
+    metavar="FILE",
+    type=click.Path(path_type=Path),
+    multiple=True,
+    help="Also write `explore`'s report for this design: .html, .csv or .json.",
+)
 @_options.as_json
-def command(model: str | None, as_json: bool, **options: Any) -> None:
+def command(model: str | None, reports: tuple[Path, ...], as_json: bool, **options: Any) -> None:
     """Cost one decoded token on a board: bytes, cycles, speed and fit.
 
     \b
@@ -64,10 +73,12 @@ def command(model: str | None, as_json: bool, **options: Any) -> None:
     """
     if (model is None) == (options["shape"] is None):
         raise click.UsageError("Give either MODEL or --shape.")
+    from piq_hw.report.writing import reporting
     from piq_hw.simulation import simulate
 
-    with progress_bar() as progress:
+    with reporting(*reports) as write, progress_bar() as progress:
         result = simulate(model, progress=progress, **options)
+        write(result)
     if as_json:
         print_json(asdict(result, dict_factory=_without_none))
     else:
@@ -112,11 +123,11 @@ def _print(result: "Simulation") -> None:
                 str(count or ""),
                 size(read) if read else "",
                 f"{work:,}" if work else "",
-                f"{1000 / rate:,.3f}",
-                _rate(rate),
+                f"{1000 / speed:,.3f}",
+                rate(speed),
                 limit,
             )
-            for kind, count, read, work, rate, limit in parts
+            for kind, count, read, work, speed, limit in parts
         ),
     )
     if result.paging:
@@ -137,7 +148,7 @@ def _print(result: "Simulation") -> None:
     else:
         click.echo(
             f"\n{result.macs:,} MACs. The engine alone gives "
-            f"{_rate(result.engine_tokens_per_second)} {unit} and uses "
+            f"{rate(result.engine_tokens_per_second)} {unit} and uses "
             f"{result.bus_utilization:.1%} of the bus; {padding:.1%} of its stream is padding.\n"
             "Cycles are exact for the target's memory rate and latency. "
             "Times are estimates, which allow for a real memory's losses."
@@ -159,6 +170,8 @@ def _print(result: "Simulation") -> None:
         )
     if result.problem:
         click.echo("Does not fit the board: " + " ".join(map(plain, result.problem.splitlines())))
+    elif result.verilog_command:
+        click.echo(f"This writes the design: {plain(result.verilog_command)}")
     if result.rtl_cycles is not None:
         agreement = "exactly as" if result.rtl_cycles == result.cycles else "NOT as"
         click.echo(
@@ -175,7 +188,7 @@ def _print_paging(result: "Simulation", paging: "Paging", unit: str) -> None:
         ((m.name, size(m.needed), size(m.available), m.holds) for m in result.memories if m.needed),
     )
     at_context = f" at a context of {result.context:,}" if result.context else ""
-    fit = f"Does not fit: {plain(paging.shortfall)}" if paging.shortfall else f"Fits{at_context}."
+    fit = f"Does not fit: {plain(result.problem)}" if result.problem else f"Fits{at_context}."
     share = result.seconds[result.bottleneck] * result.tokens_per_second
     click.echo(
         f"\n{fit}\n{paging.pinned_pages:,} of {paging.pages:,} pages of up to "
@@ -185,13 +198,9 @@ def _print_paging(result: "Simulation", paging: "Paging", unit: str) -> None:
     advice = " Only less work would lift it." * result.fits
     advice = " These would lift it:" if paging.lifts else advice
     click.echo(f"The bottleneck is the {result.bottleneck}, at {share:.0%} of the time.{advice}")
-    for change, rate in paging.lifts.items():
-        click.echo(f"  {_rate(rate)} {unit} with {change}")
+    for change, speed in paging.lifts.items():
+        click.echo(f"  {rate(speed)} {unit} with {change}")
     click.echo(
         "Bytes are exact, and instructions are priced from the compiled kernels. "
         "Times are estimates from the target's rates."
     )
-
-
-def _rate(per_second: float) -> str:
-    return f"{per_second:,.1f}" if per_second >= 10 else f"{per_second:.3g}"

@@ -113,6 +113,7 @@ EXTRAS = (
     ),
     Extra("train", "train, FakeQuantize", {"torch": "torch"}),
     Extra("tasks", "tasks", {"lm_eval": "lm-eval"}),
+    Extra("dask", "explore --scheduler", {"distributed": "distributed"}),
     Extra("plots", "study -o", {"matplotlib": "matplotlib"}),
     Extra(
         "oracles",

@@ -1,0 +1,89 @@
+"""The model that is explored: how it is quantized, and its estimators in each pair of formats."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
+from itertools import product
+from pathlib import Path
+
+from piq_hw.checkpoints.checkpoint import Checkpoint
+from piq_hw.checkpoints.opening import open_checkpoint, read_tokenizer
+from piq_hw.cost.quality import Method
+from piq_hw.errors import InputError
+from piq_hw.estimator import Estimator
+from piq_hw.exploration.defaults import FORMATS, HEAD_FORMATS
+from piq_hw.models import checkpoint_source, is_quantized, open_model
+
+_Names = Sequence[str | None]
+
+
+@dataclass(frozen=True)
+class Subject:
+    """All but `model` are options of `quantize`."""
+
+    model: str
+    calibrate: Path | None = None
+    fast: bool = False
+    tokenizer: Path | None = None
+
+    def __post_init__(self) -> None:
+        if self.quantized and (self.calibrate or self.fast or self.tokenizer):
+            raise InputError(
+                f"{self.model} is quantized already. Leave --calibrate, --fast and --tokenizer "
+                "out, or name the float checkpoint."
+            )
+        if self.calibrate and self.fast:
+            raise InputError("--fast uses no calibration. Drop it, or --calibrate.")
+        if self.calibrate and not self.calibrate.is_file():
+            raise InputError(f"{self.calibrate} is not a file. Give --calibrate a UTF-8 text.")
+
+    @cached_property
+    def quantized(self) -> bool:
+        return is_quantized(self.model)
+
+    @property
+    def method(self) -> Method:
+        return "calibrated" if self.calibrate else "fast" if self.fast else "sampled"
+
+    def estimators(self, formats: _Names, head_formats: _Names) -> list[Estimator]:
+        """A `.piq` has one pair of formats, and a ternary checkpoint one format for its blocks."""
+        if self.quantized:
+            pairs = product(formats or [None], head_formats or [None])
+            sources = [open_model(self.model, format=f, head_format=h) for f, h in pairs]
+            return [Estimator(sources[0])]
+        checkpoint = self.checkpoint()
+        if checkpoint.architecture is None:
+            if head_formats or self.calibrate:
+                raise InputError(
+                    "bare matrices have no head or calibration. Leave those options out."
+                )
+            head_formats = HEAD_FORMATS[:1]
+        blocks = formats or ([None] if checkpoint.ternary else FORMATS)
+        return [
+            Estimator(checkpoint_source(self.model, checkpoint, *pair))
+            for pair in product(blocks, head_formats or HEAD_FORMATS)
+        ]
+
+    def checkpoint(self) -> Checkpoint:
+        checkpoint = open_checkpoint(self.model)
+        if self.tokenizer is None:
+            return replace(checkpoint, tokenizer=cache(checkpoint.tokenizer))
+        if checkpoint.architecture is None:
+            raise InputError("bare matrices have no use for a tokenizer. Leave it out.")
+        read = partial(read_tokenizer, self.tokenizer, checkpoint.architecture.vocabulary)
+        return replace(checkpoint, tokenizer=cache(read))
+
+    def anywhere(self) -> "Subject":
+        """With paths that hold in any working folder."""
+        calibrate, tokenizer = (p and p.absolute() for p in (self.calibrate, self.tokenizer))
+        return Subject(absolute_source(self.model), calibrate, self.fast, tokenizer)
+
+
+def absolute_source(model: str) -> str:
+    return os.fspath(Path(model).absolute()) if Path(model).exists() else model
+
+
+def takes_calibration(estimator: Estimator) -> bool:
+    """Kept trits and the plain formula do not, and `quantize` refuses a text for them."""
+    return any(tensor.gain for tensor in estimator.tensors if tensor.spec.role == "block")
