@@ -161,7 +161,7 @@ def test_a_weight_that_is_not_finite_leaves_no_trace(tmp_path):
 def test_a_missing_compiler_says_what_to_install(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv("PIQ_HW_CACHE", str(tmp_path))
-    with pytest.raises(ToolError, match="C\\+\\+ compiler"):
+    with pytest.raises(ToolError, match="apt install g"):
         simulate(shape=(1, 1), target="icebreaker", rtl=True)
 
 
