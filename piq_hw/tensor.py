@@ -15,7 +15,7 @@ from piq_hw.formats.scales import check_scales
 from piq_hw.reference.activations import round_activations
 from piq_hw.reference.product import exact_sums, scale_sums
 from piq_hw.reference.transform import InputTransform
-from piq_hw.runtime.names import DEFAULT_BACKEND, MICROPYTHON, REFERENCE, RTL, RV32
+from piq_hw.runtime.names import DEFAULT_BACKEND, MICROPYTHON, REFERENCE, RTL, RV32, split_backend
 
 if TYPE_CHECKING:
     from piq_hw.runtime.micropython import MicroPythonProduct
@@ -151,22 +151,23 @@ class QuantizedTensor:
         x = finite_float32("x", real_array("x", x))
         if x.shape != (columns,):
             raise InputError(f"x has shape {x.shape}. Give a vector of {columns} values.")
-        if backend.lower() == REFERENCE:
+        if split_backend(backend)[0] == REFERENCE:
             return self.multiply(*round_activations(self.transform.apply(x)), threads)
         if backend not in self._products:
             self._products[backend] = self._open_product(backend)
         return self._products[backend](x, threads)
 
     def _open_product(self, backend: str) -> "Product | MicroPythonProduct | Rv32Product":
-        if backend.lower() == RV32:
+        name, _ = split_backend(backend)
+        if name == RV32:
             from piq_hw.runtime.rv32.product import Rv32Product
 
             return Rv32Product(self)
-        if backend.lower() == MICROPYTHON:
+        if name == MICROPYTHON:
             from piq_hw.runtime.micropython import MicroPythonProduct
 
             return MicroPythonProduct(self)
-        if backend.lower().partition(":")[0] == RTL:
+        if name == RTL:
             from piq_hw.fpga.backend import RtlProduct
 
             return RtlProduct(backend, self, self.codes)

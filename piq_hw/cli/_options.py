@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import re
+from pathlib import Path
 from typing import Any
 
 import click
@@ -8,6 +9,14 @@ import click
 from piq_hw.formats.catalogue import DEFAULT_FORMAT
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+output_folder = click.option(
+    "-o",
+    "--output",
+    metavar="DIR",
+    required=True,
+    type=click.Path(path_type=Path),
+    help="The folder to write.",
+)
 weight_format = click.option(
     "-f",
     "--format",

@@ -16,14 +16,7 @@ from piq_hw.cli._output import plain, print_json, progress_bar, size
     required=True,
     help="esp32-p4, ulx3s, rpi5, m4-pro, wasm or a TOML file.",
 )
-@click.option(
-    "-o",
-    "--output",
-    metavar="DIR",
-    required=True,
-    type=click.Path(path_type=Path),
-    help="The folder to write.",
-)
+@_options.output_folder
 @click.option(
     "--context", type=int, help="Tokens to make room for.  [default: 512, or the most that fits]"
 )

@@ -16,14 +16,7 @@ from piq_hw.cli._output import print_json
 @_design.built_on_chip
 @_design.sizes
 @_design.seed
-@click.option(
-    "-o",
-    "--output",
-    metavar="DIR",
-    required=True,
-    type=click.Path(path_type=Path),
-    help="The folder to write.",
-)
+@_options.output_folder
 @_options.as_json
 def command(weight_format: str, seed: int, output: Path, as_json: bool, **options: Any) -> None:
     """Write the accelerator as Verilog, and a project for a board.

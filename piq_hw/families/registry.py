@@ -1,6 +1,6 @@
 """The families that we know, and what all of them share."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from piq_hw.errors import InputError
@@ -66,15 +66,6 @@ def tensor_specs(model: Architecture) -> list[TensorSpec]:
         if spec.role != "array":
             check_shape(spec.name, *spec.shape)
     return specs
-
-
-def input_groups(specs: Iterable[TensorSpec]) -> dict[str, list[TensorSpec]]:
-    """The matrices by their input, in the order of use. A group shares one gain and transform."""
-    groups: dict[str, list[TensorSpec]] = {}
-    for spec in specs:
-        if spec.role != "array":
-            groups.setdefault(spec.input, []).append(spec)
-    return groups
 
 
 def bare_spec(name: str, shape: tuple[int, ...]) -> TensorSpec:

@@ -10,7 +10,7 @@ from piq_hw.fpga.choice import place_weights
 from piq_hw.hardware.image import Matrix, Read
 from piq_hw.hardware.stream import Codes
 from piq_hw.runtime import image
-from piq_hw.runtime.names import DEFAULT_BACKEND
+from piq_hw.runtime.names import DEFAULT_BACKEND, split_backend
 from piq_hw.runtime.session import Product
 from piq_hw.targets.loading import load_fpga_target
 
@@ -19,7 +19,7 @@ DEFAULT_TARGET = "kv260"
 
 def loaded_board(backend: str, matrices: Sequence[Matrix], read: Read) -> SimulatedBoard:
     """`rtl:arty-a7` names the target too."""
-    target = load_fpga_target(backend.partition(":")[2] or DEFAULT_TARGET)
+    target = load_fpga_target(split_backend(backend)[1] or DEFAULT_TARGET)
     placement = place_weights(target, matrices)
     if not placement.fits:
         raise InputError(placement.shortfall())

@@ -18,11 +18,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from piq_hw.errors import InputError, ToolError, unknown_name
+from piq_hw.errors import InputError, ToolError
 from piq_hw.runtime import builds
 from piq_hw.runtime.layout import LINE_BYTES, OPERATIONS, REQUEST
-from piq_hw.runtime.names import BACKENDS, MICROPYTHON, REFERENCE, RV32
-from piq_hw.toolchain.programs import find_program, first_error, require_module
+from piq_hw.runtime.names import split_backend
+from piq_hw.toolchain.programs import end_process, find_program, first_error, require_module
 
 _FIELDS = {name: number for number, name in enumerate(REQUEST.names or ())}
 _HUGE_PAGE = 1 << 21
@@ -123,7 +123,7 @@ class EmulatedArm(Machine):
             self._process = subprocess.Popen(
                 [*command, str(shared)], 0, stdin=pipe, stdout=pipe, stderr=pipe, pass_fds=[shared]
             )
-        weakref.finalize(self, _end, self._process)
+        weakref.finalize(self, end_process, self._process)
         self._base, self._used = int.from_bytes(self._read(8), "little"), 0
         super().__init__()
 
@@ -145,11 +145,6 @@ class EmulatedArm(Machine):
         if reply := self._process.stdout.read(size):
             return reply
         raise ToolError(f"QEMU stopped: {first_error(self._process.stderr.read().decode())}")
-
-
-def _end(process: "subprocess.Popen[bytes]") -> None:
-    process.kill()
-    process.communicate()
 
 
 @cache
@@ -196,9 +191,7 @@ class WasmMachine(Machine):
 
 def open_machine(backend: str, image_bytes: int = 0) -> tuple[Machine, str]:
     """The machine and kernels of a back end. `native:avx2` names the kernels too."""
-    name, _, kernels = backend.lower().partition(":")
-    if name not in BACKENDS or name in (REFERENCE, RV32, MICROPYTHON):
-        raise unknown_name("back end", backend, BACKENDS)
+    name, kernels = split_backend(backend)
     machine: Machine
     if name == "wasm":
         machine = WasmMachine()
@@ -207,7 +200,7 @@ def open_machine(backend: str, image_bytes: int = 0) -> tuple[Machine, str]:
     else:
         machine = NativeMachine()
     available = ["scalar"] if name == "scalar" else machine.kernels()
-    kernels = kernels or available[0]
+    kernels = kernels.lower() or available[0]
     if kernels not in available:
         raise InputError(
             f"{name} has no kernels {kernels!r} here. Choose from {', '.join(available)}."

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from piq_hw.errors import InputError, ToolError
 from piq_hw.files import shipped
 from piq_hw.runtime.image import Contents, Entry, ImagePlan, Matrix, least_page_bytes
-from piq_hw.toolchain.programs import find_program, first_error
+from piq_hw.toolchain.programs import end_process, find_program, first_error
 
 _PAGE_BYTES = 64 << 10
 _PINNED_BYTES = 4 << 20
@@ -50,7 +50,7 @@ class Interpreter:
             self._process = subprocess.Popen(
                 [program, "-X", *map(str, arguments)], stdin=pipe, stdout=pipe, stderr=pipe
             )
-            weakref.finalize(self, _end, self._process)
+            weakref.finalize(self, end_process, self._process)
             self._reply()
 
     def ask(self, kind: bytes, data: NDArray[Any] | None = None) -> NDArray[np.float32]:
@@ -73,11 +73,6 @@ class Interpreter:
         if kind == b"e":
             raise InputError(f"{data.decode().removesuffix('.')}.")
         return data
-
-
-def _end(process: "subprocess.Popen[bytes]") -> None:
-    process.kill()
-    process.communicate()
 
 
 class MicroPythonProduct:

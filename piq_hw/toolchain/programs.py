@@ -68,6 +68,11 @@ def run(name: str, command: Sequence[str | Path], folder: Path) -> str:
     return result.stdout
 
 
+def end_process(process: "subprocess.Popen[bytes]") -> None:
+    process.kill()
+    process.communicate()
+
+
 def first_error(log: str) -> str:
     lines = log.strip().splitlines() or ["it was stopped, perhaps for lack of memory"]
     # A Python traceback names errors in its paths and source before it gives the message.

@@ -7,7 +7,6 @@ import pytest
 from piq_hw import InputError
 from piq_hw.checkpoints.opening import open_checkpoint
 from piq_hw.evaluation.scoring import float_transformer
-from piq_hw.families.registry import input_groups
 from piq_hw.inference.arithmetic import FLOAT
 from piq_hw.inference.cache import KeyValueCache
 from piq_hw.inference.decoder import TransformerDecoder, reference_transformer
@@ -85,8 +84,9 @@ def test_each_input_is_shown_before_its_matrices_are_fetched(tmp_path, family):
 
     watched = replace(model, weights=fetch, watch=lambda names, x: events.append(names))
     watched.head(watched.block(1, watched.block(0, x)))
-    groups = input_groups(spec for spec in checkpoint.specs if spec.role != "embedding").values()
-    expected = [tuple(spec.name for spec in group) for group in groups]
+    matrices = [spec for spec in checkpoint.specs if spec.role in ("block", "head")]
+    inputs = dict.fromkeys(spec.input for spec in matrices)
+    expected = [tuple(spec.name for spec in matrices if spec.input == each) for each in inputs]
     assert [event for event in events if isinstance(event, tuple)] == expected
     assert all(events.index(names) < events.index(names[0]) for names in expected)
 

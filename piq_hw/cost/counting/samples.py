@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -80,10 +81,7 @@ def random_file(model: Architecture, tensors: list[StoredTensor]) -> Iterator[Pa
 def fitting_samples() -> Iterator[Sample]:
     """Enough of each unit, in mixtures that tell all apart."""
     random = np.random.default_rng(0)
-
-    def pick(*choices: int) -> int:
-        return choices[random.integers(len(choices))]
-
+    pick = partial(_pick, random)
     formats = list({kernel_of(format): format for format in list_formats()}.values())
     for format, columns in product(formats, (32, 64, 172, 256, 320, 480, 512, 896, 1280, 2048)):
         for rows in (16, pick(96, 160, 256)):
@@ -95,10 +93,7 @@ def fitting_samples() -> Iterator[Sample]:
 
 def fitting_models(random: Generator) -> Iterator[tuple[Architecture, str]]:
     """Each with a format for its cache."""
-
-    def pick(*choices: int) -> int:
-        return choices[random.integers(len(choices))]
-
+    pick = partial(_pick, random)
     groups = range(1, QUERIES + 2)
     caches = {format.kernel: name for name, format in CACHE_FORMATS.items()}.values()
     for family, cache, group, _ in product(_FAMILIES, caches, groups, range(3)):
@@ -130,3 +125,7 @@ def random_matrix(random: Generator, tensor: StoredTensor) -> QuantizedTensor:
     scales = np.full((rows, block_count(columns)), scale, np.float16)
     transform = InputTransform(np.ones(columns) if tensor.gain else None, tensor.hadamard)
     return QuantizedTensor(format, codes, scales, 0, transform)
+
+
+def _pick(random: Generator, *choices: int) -> int:
+    return choices[random.integers(len(choices))]
