@@ -16,7 +16,9 @@ SQUARED_RELU_WARNING = (
 
 def choose_dialect(model: Architecture) -> Dialect:
     """Refuse an option that llama.cpp's version of the family lacks."""
-    dialect = next(dialect for dialect in DIALECTS if dialect.family == model.family)
+    dialect = next((dialect for dialect in DIALECTS if dialect.family == model.family), None)
+    if dialect is None:
+        raise InputError(f"{model.family} models cannot be written as GGUF. Use `piq-hw run`.")
     name, scaling = dialect.name, model.rope_scaling
     lacks = {
         "llama3 rope scaling": name != "llama" and scaling and scaling.rope_type == "llama3",

@@ -76,6 +76,12 @@ def test_what_llama_cpp_would_run_wrongly_is_refused(tmp_path, changes, message)
         export_model(write_model(tmp_path / "m.piq", LLAMA | changes), tmp_path / "m.gguf")
 
 
+def test_a_family_without_a_dialect_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("piq_hw.export.metadata.DIALECTS", ())
+    with pytest.raises(InputError, match="llama models cannot be written as GGUF"):
+        export_model(write_model(tmp_path / "m.piq"), tmp_path / "m.gguf")
+
+
 def test_a_refusal_leaves_the_old_file_and_nothing_else(tmp_path):
     write_model(tmp_path / "m.piq", files={"tokenizer.json": b'{"model": 3}'})
     np.save(tmp_path / "w.npy", gaussian(2, 32))
