@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from piq_hw.toolchain.routing import PARTS, Part
+
 
 @dataclass(frozen=True)
 class Sdram:
@@ -27,7 +29,7 @@ class Board:
     """One that the open toolchain builds. Its top level is `templates/NAME.v.jinja`."""
 
     name: str
-    family: str
+    chip: Part
     clock_mhz: int
     pins: Mapping[str, str]
     """Each port's pins, from bit 0 up."""
@@ -38,6 +40,10 @@ class Board:
     flashing: str
     pin_options: Mapping[str, str] = field(default_factory=dict)
     """By the start of a port's name."""
+
+    @property
+    def family(self) -> str:
+        return self.chip.family
 
 
 @dataclass(frozen=True)
@@ -53,7 +59,7 @@ class VivadoBoard:
 _ALL: tuple[Board | VivadoBoard, ...] = (
     Board(
         "ulx3s",
-        "ecp5",
+        PARTS["ecp5"],
         100,
         {"oscillator": "G2", "rx": "M1", "tx": "L4", "led_passed": "C1", "led_failed": "B2"}
         | {"esp32_gpio0": "L2"},
@@ -76,7 +82,7 @@ _ALL: tuple[Board | VivadoBoard, ...] = (
     ),
     Board(
         "tang-nano-20k",
-        "gowin",
+        PARTS["gowin"],
         48,
         {"oscillator": "4", "rx": "70", "tx": "69", "led_passed_n": "15", "led_failed_n": "16"},
         {},  # the SDRAM is in the package, and the tools know its ports by name
@@ -86,7 +92,7 @@ _ALL: tuple[Board | VivadoBoard, ...] = (
     ),
     Board(
         "icebreaker",
-        "ice40",
+        PARTS["ice40"],
         24,
         {"oscillator": "35", "rx": "6", "tx": "9", "led_passed_n": "37", "led_failed_n": "11"},
         {"flash_cs_n": "16", "flash_clk": "15", "flash_io": "14 17 12 13"},

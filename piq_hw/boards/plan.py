@@ -65,6 +65,8 @@ def plan_board(design: Design | Accelerator, target: FpgaTarget, *, on_chip: boo
         raise InputError(f"{target.name} has no UART loader. These targets have: {small}.")
     accelerator, memory = accelerator_for(design, target, on_chip), weight_memory(target, on_chip)
     _require(board, target.fpga.clock_mhz == board.clock_mhz, f"fpga.clock_mhz = {board.clock_mhz}")
+    device = board.chip.device
+    _require(board, target.fpga.part.lower() in ("", device.lower()), f'fpga.part = "{device}"')
     _require(board, target.vectors is not None, "a [vectors] table")
     assert target.vectors
     baud = round(target.link.megabytes_per_second * 1e6 * _UART_BITS)

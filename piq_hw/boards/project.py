@@ -10,7 +10,7 @@ from piq_hw.hardware import accelerator
 from piq_hw.hardware.accelerator import Accelerator
 from piq_hw.rtl.verilog import accelerator_verilog, ports_of, verilog_of
 from piq_hw.toolchain.harness import module_ports
-from piq_hw.toolchain.routing import PARTS, netlist_command, router_command
+from piq_hw.toolchain.routing import netlist_command, router_command
 
 TOP, SHELL = "piq_board", "piq_shell"
 VIVADO_SCRIPT = "block_design.tcl"
@@ -56,12 +56,12 @@ def pins_file(plan: Plan) -> str:
         )
         for bit, pin in enumerate(pins):
             name = f"{port}[{bit}]" if len(pins) > 1 else port
-            lines.append(PARTS[board.family].pin_line.format(port=name, pin=pin, options=options))
+            lines.append(board.chip.pin_line.format(port=name, pin=pin, options=options))
     return "".join(lines)
 
 
 def board_files(plan: Plan) -> dict[str, str]:
-    part, sources = PARTS[plan.board.family], board_verilog(plan)
+    part, sources = plan.board.chip, board_verilog(plan)
     makefile = _TEMPLATES.get_template("Makefile.jinja").render(
         plan=plan,
         part=part,

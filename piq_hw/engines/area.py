@@ -18,7 +18,7 @@ from piq_hw.targets.loading import TargetLike, load_fpga_target
 from piq_hw.targets.schema import FpgaTarget
 from piq_hw.toolchain import routing
 from piq_hw.toolchain.harness import route_alone
-from piq_hw.toolchain.routing import PARTS, Part, Routing, chip_area, part_of
+from piq_hw.toolchain.routing import Part, Routing, chip_area, part_of, routable
 from piq_hw.toolchain.synthesis import Area, synthesize
 
 _RESOURCES = ("luts", "dsps", "block_rams")
@@ -80,14 +80,14 @@ def _on_target(
     own: Accelerator, target: FpgaTarget, on_chip: bool, dsp: bool, seed: int | None
 ) -> Synthesis:
     family, mhz = target.fpga.family, target.fpga.clock_mhz
-    part = None if seed is None else part_of(family)
     plan = plan_board(own, target, on_chip=on_chip) if isinstance(board_of(target), Board) else None
+    part = None if seed is None else routable(plan.board.chip) if plan else part_of(family)
     # What is clearly too large is not worth the minutes of its synthesis.
     if dsp and (problem := part_problem(own, target, on_chip, margin=-ACCURACY)):
         raise InputError(problem)
     if plan:
         verilog = "".join(project.board_verilog(plan).values())
-        area = chip_area(verilog, project.TOP, PARTS[family], dsp=dsp)
+        area = chip_area(verilog, project.TOP, plan.board.chip, dsp=dsp)
         counted = f"the accelerator, the loader, the RAM for vectors and the {plan.memory_name}"
         counted += "" if on_chip else "'s controller"
     else:

@@ -36,6 +36,7 @@ def test_no_pin_is_used_twice(name):
     [
         ("ulx3s", "fpga", {"clock_mhz": 120}, "fpga.clock_mhz = 100"),
         ("ulx3s", "fpga", {"family": "gowin"}, 'fpga.family = "ecp5"'),
+        ("ulx3s", "fpga", {"part": "LFE5U-12F"}, 'fpga.part = "LFE5U-85F"'),
         ("ulx3s", "fpga", {"board": "ulx3"}, "Did you mean ulx3s"),
         ("ulx3s", "memory", {"port_bytes": 4}, "memory.port_bytes = 2"),
         ("tang-nano-20k", "memory", {"bytes": 1 << 24}, "8,388,608 bytes"),
