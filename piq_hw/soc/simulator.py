@@ -16,11 +16,9 @@ from piq_hw.soc.gateware import Gateware
 from piq_hw.soc.program import Program
 from piq_hw.toolchain.builds import cached_build
 from piq_hw.toolchain.programs import find_program, first_error, run
+from piq_hw.toolchain.verilator import verilate
 
-_FLAGS = (
-    *("--cc", "--exe", "--build", "-O3", "--top-module", "standalone", "--no-timing"),
-    *("-Wno-fatal", "-Wno-lint", "-Wno-style", "-MAKEFLAGS", "OPT_FAST=-O1"),
-)
+_FLAGS = ("--no-timing", "-Wno-lint", "-Wno-style")
 _MARK = "piq_step"
 _HELPERS = ("__", "mem", "sqrt", "compiler_rt", "OUTLINED")
 """Their cycles count for their callers."""
@@ -39,16 +37,14 @@ def build_simulator(gateware: Gateware) -> Path:
     sources = [shipped("sim/standalone.v"), shipped("sim/standalone.cpp")]
 
     def build(folder: Path) -> None:
-        find_program("c++")
-        find_program("make")
+        compiler = find_program("c++")
         with tempfile.TemporaryDirectory(dir=folder) as name:
             scratch = Path(name)
             (scratch / "system.v").write_text(gateware.verilog, encoding="utf-8")
-            for source in sources:
-                (scratch / source.name).write_bytes(source.read_bytes())
-            names = ["system.v", *(source.name for source in sources)]
-            run("Verilator", [find_program("verilator"), *_FLAGS, *names], scratch)
-            (scratch / "obj_dir/Vstandalone").rename(folder / "simulator")
+            (scratch / "board.v").write_bytes(sources[0].read_bytes())
+            flags = verilate(scratch, "standalone", [*_FLAGS, "system.v", "board.v"])
+            command = [compiler, "-std=c++17", "-O1", "-w", "-pthread", "-I.", *flags, "design.cpp"]
+            run("the C++ compiler", [*command, sources[1], "-o", folder / "simulator"], scratch)
 
     inputs = [gateware.verilog, *_FLAGS, *(source.read_text("utf-8") for source in sources)]
     return cached_build("simulators", inputs, build) / "simulator"

@@ -46,7 +46,7 @@ PROGRAMS = (
     ),
     Program("verilator", "boot; a faster simulate --rtl", _packaged("verilator", "verilator")),
     Program("iverilog", "verify", _packaged("iverilog", "icarus-verilog"), ask_version=("-V",)),
-    Program("make", "boot; building a bitstream", "apt install make, or xcode-select --install"),
+    Program("make", "building a bitstream", "apt install make, or xcode-select --install"),
     Program("cmake", "building the firmware for a Pi or a Mac", _packaged("cmake", "cmake")),
     Program("qemu-aarch64", "run --backend neon, off Arm", "apt install qemu-user"),
     Program(
