@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from piq_hw.hardware.standalone import ESP32_GPIO0_PINS
 from piq_hw.toolchain.routing import PARTS, Part
 
 
@@ -62,7 +63,7 @@ _ALL: tuple[Board | VivadoBoard, ...] = (
         PARTS["ecp5"],
         100,
         {"oscillator": "G2", "rx": "M1", "tx": "L4", "led_passed": "C1", "led_failed": "B2"}
-        | {"esp32_gpio0": "L2"},
+        | {"esp32_gpio0": ESP32_GPIO0_PINS},
         {
             "sdram_clk": "F19",
             "sdram_cke": "F20",

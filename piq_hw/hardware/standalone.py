@@ -7,6 +7,8 @@ from piq_hw.hardware.accelerator import Accelerator
 PART = "LFE5U-85F"
 CLOCK_MHZ = 40
 BAUD = 115_200
+ESP32_GPIO0_PINS = "L2 F1"
+"""On a ULX3S up to revision 3.0, where F1 enables the ESP32; and on one from 3.1."""
 
 ROM_BYTES = 1 << 10
 SRAM_BYTES = 64 << 10

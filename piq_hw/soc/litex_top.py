@@ -14,7 +14,7 @@ from litedram.phy import GENSDRPHY
 from litedram.phy.model import SDRAMPHYModel, get_sdram_phy_settings
 from litespi.modules import IS25LP128
 from litespi.opcodes import SpiNorFlashOpCodes
-from litex.build.generic_platform import Pins, Subsignal
+from litex.build.generic_platform import IOStandard, Pins, Subsignal
 from litex.build.io import DDROutput
 from litex.build.sim import SimPlatform
 from litex.soc.cores.clock import ECP5PLL
@@ -54,7 +54,9 @@ class _Clocks(Module):
         pll.create_clkout(self.cd_sdram, _HERTZ, phase=90, margin=0)
         self.specials += DDROutput(1, 0, platform.request("sdram_clock"), ClockSignal("sdram"))
         # The board's ESP32 would otherwise reset the FPGA.
-        self.comb += platform.request("wifi_gpio0").eq(1)
+        pins = Pins(standalone.ESP32_GPIO0_PINS)
+        platform.add_extension([("esp32_gpio0", 0, pins, IOStandard("LVCMOS33"))])
+        self.comb += platform.request("esp32_gpio0").eq(0b11)
 
 
 class _Top(SoCCore):
