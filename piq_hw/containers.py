@@ -6,7 +6,7 @@ from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
 
-from piq_hw.errors import InputError
+from piq_hw.errors import InputError, missing_file
 
 LENGTH_BYTES = 8
 """A safetensors file starts with the length of its JSON header."""
@@ -42,9 +42,10 @@ class Container:
 
 def refuse_foreign(path: Path, expected: bytes | None = None) -> None:
     """Refuse a file that is missing or empty, or that only poses as weights."""
+    if not path.exists():
+        raise missing_file(path)
     if not path.is_file():
-        problem = "is not a regular file" if path.exists() else "does not exist"
-        raise InputError(f"{path} {problem}. Check the path.")
+        raise InputError(f"{path} is not a regular file. Check the path.")
     with path.open("rb") as file:
         start = file.read(128)
     if not start:
@@ -52,6 +53,8 @@ def refuse_foreign(path: Path, expected: bytes | None = None) -> None:
     for magic, problem in _FOREIGN.items():
         if start.startswith(magic) and magic != expected:
             raise InputError(f"{path} {problem}")
+    if start.lstrip().lower().startswith((b"<!doctype html", b"<html")):
+        raise InputError(f"{path} is a web page. Download the file itself, not the page about it.")
     if _is_pickle(start):
         raise InputError(f"{path} {PICKLE_REFUSAL}")
 

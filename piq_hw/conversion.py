@@ -102,9 +102,7 @@ def quantize_model(
         raise InputError(f"{os.fspath(source)} is already quantized. Name the float checkpoint.")
     # Entered first, so that a bad output is refused before any download. Our own threads split
     # the work the same way however many they are, which BLAS's do not promise.
-    with replacing(path) as partial, threadpool_limits(1):
-        if not is_quantized(path):
-            raise InputError(f"{path} does not end in {SUFFIX}. Name the output MODEL{SUFFIX}.")
+    with replacing(path, SUFFIX, (source, calibrate, tokenizer)) as partial, threadpool_limits(1):
         checkpoint = open_checkpoint(source)
         model, files = checkpoint.architecture, _files(checkpoint, tokenizer)
         defaults = default_recipe(checkpoint, format, head_format)
@@ -167,8 +165,6 @@ def _write(
 
     with path.open("wb") as file:
         write_piq(file, model, plan.stored(), files, produce)
-        file.flush()
-        os.fsync(file.fileno())
 
 
 def _main_format(plan: Plan) -> str:

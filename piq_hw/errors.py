@@ -1,7 +1,13 @@
 """The errors that reach a user as a line of text."""
 
+import os
 from collections.abc import Iterable
+from contextlib import suppress
 from difflib import get_close_matches
+from itertools import islice
+from pathlib import Path
+
+_MOST_NEIGHBOURS = 2000
 
 
 class InputError(ValueError):
@@ -12,9 +18,27 @@ class ToolError(RuntimeError):
     """An outside program is missing, or failed."""
 
 
+def did_you_mean(name: str, known: Iterable[str], likeness: float = 0.6) -> str:
+    """A question with a space after it, or nothing if no name is near."""
+    spelt = {choice.lower(): choice for choice in known}
+    nearest = get_close_matches(name.lower(), spelt, 1, likeness)
+    return f"Did you mean {spelt[nearest[0]]}? " if nearest else ""
+
+
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a misspelt name, with the nearest right one."""
     choices = list(known)
-    nearest = get_close_matches(name.lower(), choices, n=1)
-    hint = f"Did you mean {nearest[0]}? " if nearest else ""
+    hint = did_you_mean(name, choices)
     return InputError(f"unknown {kind} {name!r}. {hint}Choose from {', '.join(choices)}.")
+
+
+def did_you_mean_beside(path: Path) -> str:
+    """About a like file in its folder: `board.toml.txt`, say, as Notepad saves it."""
+    neighbours: list[str] = []
+    with suppress(OSError), os.scandir(path.parent) as entries:
+        neighbours = [e.name for e in islice(entries, _MOST_NEIGHBOURS) if e.name != path.name]
+    return did_you_mean(path.name, neighbours, 0.75)
+
+
+def missing_file(path: Path) -> InputError:
+    return InputError(f"{path} does not exist. {did_you_mean_beside(path)}Check the path.")

@@ -1,19 +1,24 @@
 """Where files live, and how to write them whole or not at all."""
 
+import errno
 import os
 import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from piq_hw.errors import InputError
+
+SCRATCH_PREFIX = ".piq-hw-"
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def cache_folder() -> Path:
     """The user's folder for builds and installed tools; `PIQ_HW_CACHE` moves it."""
     from platformdirs import user_cache_path
 
-    return Path(os.environ.get("PIQ_HW_CACHE") or user_cache_path("piq-hw")).absolute()
+    folder = os.environ.get("PIQ_HW_CACHE") or user_cache_path("piq-hw")
+    return Path(folder).expanduser().absolute()
 
 
 def shipped(relative: str) -> Path:
@@ -23,19 +28,47 @@ def shipped(relative: str) -> Path:
     return (installed if installed.is_dir() else package.parent) / relative
 
 
+class WriteError(OSError):
+    """It names the place that the user knows, and not a scratch file."""
+
+
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Give a scratch path that becomes `path` if the block ends without an error."""
+def writing(place: Path) -> Iterator[None]:
+    """Blame `place` for a full disk."""
+    try:
+        yield
+    except OSError as error:
+        if isinstance(error, WriteError) or error.errno not in _NO_ROOM:
+            raise
+        remedy = "Free some space there, and try again."
+        raise WriteError(
+            error.errno, f"cannot write {place}: {error.strerror}. {remedy}"
+        ) from error
+
+
+@contextmanager
+def replacing(path: Path, suffix: str = "", inputs: Iterable[object] = ()) -> Iterator[Path]:
+    """Give a scratch path that becomes `path` if the block ends without an error.
+
+    `path` must end in `suffix`, and be none of the paths among `inputs`.
+    """
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a file to write.")
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is not a regular file. Name a file to write.")
-    destination = path.resolve()
+    read = [Path(given) for given in inputs if isinstance(given, str | os.PathLike)]
+    if path.exists() and any(given.exists() and given.samefile(path) for given in read):
+        raise InputError(f"{path} is an input itself. Name another file to write.")
+    destination = Path(os.path.realpath(path))
     if not destination.parent.is_dir():
         raise InputError(f"cannot write {path}: the folder {path.parent} does not exist.")
-    with tempfile.TemporaryDirectory(prefix=".piq-hw-", dir=destination.parent) as scratch:
+    if not path.name.lower().endswith(suffix):
+        raise InputError(f"{path} does not end in {suffix}. Name the output NAME{suffix}.")
+    with writing(path), _scratch(destination.parent, path) as scratch:
         partial = Path(scratch, destination.name)
         yield partial
+        with partial.open("r+b") as written:  # Some file systems only now find the disk full.
+            os.fsync(written.fileno())
         partial.replace(destination)
 
 
@@ -48,18 +81,40 @@ def filling(folder: Path) -> Iterator[Path]:
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not nearest.is_dir():
         raise InputError(f"{nearest} is a file. Name a folder to write into.")
-    with tempfile.TemporaryDirectory(prefix=".piq-hw-", dir=nearest) as name:
-        scratch = Path(name)
-        yield scratch
-        moves = {path: folder / path.relative_to(scratch) for path in sorted(scratch.rglob("*"))}
+    with writing(folder), _scratch(nearest, folder) as scratch:
+        new = Path(scratch, "new")
+        new.mkdir()
+        yield new
+        moves = {path: folder / path.relative_to(new) for path in sorted(new.rglob("*"))}
         for source, place in moves.items():
             if place.exists() and place.is_dir() != source.is_dir():
                 kind = "folder" if place.is_dir() else "file"
                 raise InputError(f"cannot write {place}: a {kind} has that name.")
-        for source, place in moves.items():
-            if source.is_file():
-                place.parent.mkdir(parents=True, exist_ok=True)
-                source.replace(place)
+        if not folder.exists():
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            new.rename(folder)
+            return
+        with ExitStack() as undoing:  # Old files beside new ones would look like a whole folder.
+            for number, (source, place) in enumerate(moves.items()):
+                # A file of a new folder has gone with that.
+                if source.exists() and not place.is_dir():
+                    if os.path.lexists(place):
+                        _move(place, Path(scratch, str(number)), undoing)
+                    _move(source, place, undoing)
+            undoing.pop_all()
+
+
+def _move(source: Path, place: Path, undoing: ExitStack) -> None:
+    undoing.callback(lambda: os.path.lexists(source) or place.replace(source))
+    source.replace(place)
+
+
+def _scratch(parent: Path, place: Path) -> "tempfile.TemporaryDirectory[str]":
+    try:
+        return tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=parent)
+    except OSError as error:
+        problem = f"cannot write {place}: {error.strerror}. Choose another place."
+        raise WriteError(error.errno, problem) from error
 
 
 def write_folder(folder: Path, texts: Mapping[str, str]) -> list[Path]:

@@ -151,7 +151,7 @@ def _with_rtl(
 
     accelerator, jobs = placement.image.accelerator, placement.image.jobs
     with ExitStack() as stack:
-        trace = None if waves is None else stack.enter_context(replacing(Path(waves)))
+        trace = None if waves is None else stack.enter_context(replacing(Path(waves), ".vcd"))
         progress("Fetching the weights", 0, 0)
         read(placement.matrices[0].name, 0, 1)
         progress("Building the simulator, once for each design", 0, 0)

@@ -122,8 +122,9 @@ int board_load(void *user, const Region *weights, const Region *vectors, piq_acc
     port.vector_bytes = vectors->bytes;
     port.vectors_address = vectors->address;
     port.weights_address = weights->address;
+    const piq_status status = piq_fpga_open(&board.driver, &port, weights->data, weights->bytes);
     *hook = piq_fpga_accelerator(&board.driver);
-    return piq_fpga_open(&board.driver, &port, weights->data, weights->bytes);
+    return status;
 }
 
 int board_multiply(void *board, uint32_t tensor, uint32_t rows, uint32_t columns,

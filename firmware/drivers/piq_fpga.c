@@ -208,7 +208,9 @@ static bool multiply_for_runtime(void *user, uint32_t tensor, uint32_t rows, uin
 }
 
 piq_accelerator piq_fpga_accelerator(piq_fpga *fpga) {
-    return (piq_accelerator){.multiply = multiply_for_runtime, .user = fpga};
+    return (piq_accelerator){.multiply = multiply_for_runtime,
+                             .user = fpga,
+                             .fingerprint = fpga->header ? fpga->header->fingerprint : 0};
 }
 
 const char *piq_fpga_error_text(uint32_t error) {

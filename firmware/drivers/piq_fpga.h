@@ -50,7 +50,7 @@ piq_status piq_fpga_check(const void *image, size_t bytes);
 piq_status piq_fpga_multiply(piq_fpga *fpga, uint32_t tensor, uint32_t rows, uint32_t columns,
                              const int8_t *activations, float *sums);
 
-/* For piq_options. */
+/* For piq_options, after piq_fpga_open. The runtime then refuses an image of another model. */
 piq_accelerator piq_fpga_accelerator(piq_fpga *fpga);
 
 /* One line that names the cause of `fpga.error`. */

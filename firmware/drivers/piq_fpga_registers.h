@@ -103,6 +103,7 @@ typedef struct {
     uint32_t beat_stride;
     uint32_t beat_sums;
     uint32_t sums_stride;
+    uint32_t fingerprint;
 } piq_fpga_header;
 
 typedef struct {

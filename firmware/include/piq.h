@@ -34,7 +34,8 @@ typedef enum {
     PIQ_ERROR_STORAGE,
     PIQ_ERROR_ACCELERATOR,
     PIQ_ERROR_BUFFER,
-    PIQ_ERROR_STOPPED
+    PIQ_ERROR_STOPPED,
+    PIQ_ERROR_OTHER_MODEL
 } piq_status;
 
 /* One line that names the cause. */
@@ -124,6 +125,8 @@ typedef struct {
      * whole words. Any of the session's threads may call it. */
     float (*round)(void *user, const float *x, const float *gains, bool hadamard, uint32_t columns,
                    int8_t *activations);
+    /* Of the .piq file that its weights came from. Unless it is 0, it must be the image's. */
+    uint32_t fingerprint;
 } piq_accelerator;
 
 /* The last four keep 4 or 3 bits of each value, on an even grid or on Lloyd-Max's levels. */

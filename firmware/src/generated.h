@@ -9,6 +9,7 @@
 #define PIQ_MAX_COLUMNS 32768u
 #define PIQ_MAX_ROWS 1048576u
 #define PIQ_MAX_LAYERS 1024u
+#define PIQ_MAX_CONTEXT 16777216u
 #define PIQ_SUM_LANES 8u
 #define PIQ_HADAMARD_POINTS 64u
 #define PIQ_HADAMARD_NORMS {(1.0f), (0.70710677f), (0.5f), (0.35355338f), (0.25f), (0.17677669f), (0.125f)}
@@ -115,7 +116,8 @@ typedef struct {
     uint32_t pages;
     uint32_t page_table;
     uint32_t page_lines;
-    uint32_t reserved[24];
+    uint32_t fingerprint;
+    uint32_t reserved[23];
 } piq_header;
 
 typedef struct {

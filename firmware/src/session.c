@@ -6,7 +6,6 @@ enum {
     DEFAULT_BATCH = 32,
     DEFAULT_LEAST_WEIGHTS = 1 << 15,
     DEFAULT_TABLE_BYTES = 192 << 10,
-    MAX_CONTEXT = 1 << 24,
     MAX_BATCH = 4096,
     MAX_THREADS = 255
 };
@@ -31,7 +30,7 @@ static piq_status fill_defaults(piq_session *session, const piq_model *model,
     piq_options *options = &session->options;
     if (given) *options = *given;
     if (!options->context) options->context = piq_min(DEFAULT_CONTEXT, model->max_context);
-    if (options->context > model->max_context || options->context > MAX_CONTEXT)
+    if (options->context > model->max_context || options->context > PIQ_MAX_CONTEXT)
         return PIQ_ERROR_CONTEXT;
     options->batch =
         piq_max(1, piq_min(options->batch ? options->batch : DEFAULT_BATCH, options->context));
@@ -43,6 +42,9 @@ static piq_status fill_defaults(piq_session *session, const piq_model *model,
     for (uint32_t i = 0; !options->accelerator.multiply && i < piq_header_of(model)->tensors; i++)
         if (piq_is_matrix(&piq_tensors(model)[i]) && !piq_tensors(model)[i].page_rows)
             return PIQ_ERROR_ACCELERATOR;
+    const uint32_t fingerprint = options->accelerator.fingerprint;
+    if (fingerprint && fingerprint != piq_header_of(model)->fingerprint)
+        return PIQ_ERROR_OTHER_MODEL;
     session->kernels = piq_find_kernels(options->kernels);
     if (!session->kernels) return PIQ_ERROR_KERNELS;
     return piq_runs_cache(session->kernels, options->cache) ? PIQ_OK : PIQ_ERROR_ARGUMENT;

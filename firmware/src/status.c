@@ -24,6 +24,7 @@ const char *piq_status_text(piq_status status) {
     case PIQ_ERROR_ACCELERATOR: return "the accelerator failed, or the image needs one";
     case PIQ_ERROR_BUFFER: return "a page's buffer is missing or too small; see piq_measure";
     case PIQ_ERROR_STOPPED: return "the yield hook stopped the work";
+    case PIQ_ERROR_OTHER_MODEL: return "the accelerator's weights are from another .piq file";
     }
     return "unknown status";
 }

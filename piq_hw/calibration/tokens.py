@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 
-from piq_hw.checkpoints.texts import open_text
 from piq_hw.errors import InputError
 from piq_hw.families.architecture import Architecture
 from piq_hw.formats.chunks import in_threads
@@ -23,7 +22,6 @@ from piq_hw.reference.functions import Floats
 CONTEXT = 512
 LEAST_SAMPLES = 256
 
-_MOST_CHARACTERS_PER_TOKEN = 64
 _BATCH = 16
 _LEAD_IN = 8
 _CACHE_BYTES = 7e8  # For each of the two batches that are sampled at once.
@@ -44,8 +42,7 @@ class CalibrationTokens:
 
 def read_tokens(path: Path, codec: TextCodec, model: Architecture, count: int) -> CalibrationTokens:
     """About `count` tokens, in windows spread evenly over the text, or over a long one's start."""
-    with open_text(path) as file:
-        tokens = np.array(codec.encode(file.read(count * _MOST_CHARACTERS_PER_TOKEN)))
+    tokens = codec.encode_file(path, count)
     samples = len(tokens)
     if samples >= LEAST_SAMPLES:
         context = min(CONTEXT, model.max_context, len(tokens))

@@ -31,13 +31,14 @@ def open_safetensors(path: Path) -> Checkpoint:
 
 def open_npy(path: Path) -> Checkpoint:
     refuse_foreign(path)
+    name = path.stem.encode(errors="replace").decode()  # A file's name need not be UTF-8.
     with _damage_refused(path), path.open("rb") as file:
-        shape = _array_shape(path, path.stem, file, path.stat().st_size)
+        shape = _array_shape(path, name, file, path.stat().st_size)
 
     def fetch(rows: slice) -> NDArray[Any]:
         return np.asarray(np.load(path, mmap_mode="r")[rows])
 
-    return _bare(path, [Weights(path.stem, shape, fetch)])
+    return _bare(path, [Weights(name, shape, fetch)])
 
 
 def open_npz(path: Path) -> Checkpoint:

@@ -12,16 +12,16 @@ from piq_hw.checkpoints.bitnet import BitLinear, split_config, ternary_weights
 from piq_hw.checkpoints.checkpoint import CHAT_TEMPLATE, TOKENIZER, TOKENIZER_CONFIG, Checkpoint
 from piq_hw.checkpoints.repositories import CONFIG, DownloadError, Folder, Repository
 from piq_hw.checkpoints.stored import entry_weights, refuse_quantized, weight_entries
-from piq_hw.checkpoints.texts import plain_utf8
 from piq_hw.containers import PICKLE_REFUSAL, Entry, refuse_foreign
 from piq_hw.errors import InputError
 from piq_hw.families.architecture import Architecture, TensorSpec
 from piq_hw.families.registry import EMBEDDING, FAMILIES, HUB_HEAD, read_config, tensor_specs
 from piq_hw.formats.chunks import row_chunks
 from piq_hw.formats.weights import Weights
+from piq_hw.texts import read_text
 
 _SINGLE = "model.safetensors"
-_INDEX = "model.safetensors.index.json"
+INDEX = "model.safetensors.index.json"
 _PICKLES = ("pytorch_model.bin", "pytorch_model.bin.index.json")
 _KEPT = (CONFIG, TOKENIZER_CONFIG, "generation_config.json", CHAT_TEMPLATE)
 
@@ -55,7 +55,7 @@ def open_repository(repository: Repository, weights_file: Path | None = None) ->
         path = repository.fetch(name)
         if path and path.suffix == ".json":
             read_json(path)
-        return plain_utf8(path) if path else None
+        return read_text(path).encode() if path else None
 
     def files() -> dict[str, bytes]:
         kept = {}
@@ -67,7 +67,7 @@ def open_repository(repository: Repository, weights_file: Path | None = None) ->
         return {name: content for name, content in kept.items() if content}
 
     # A folder with only a configuration is enough for an estimate.
-    has_weights = weights_file or any(map(repository.present, (_SINGLE, _INDEX, *_PICKLES)))
+    has_weights = weights_file or any(map(repository.present, (_SINGLE, INDEX, *_PICKLES)))
     if isinstance(repository, Folder) and has_weights:
         located()
     return Checkpoint(
@@ -78,7 +78,10 @@ def open_repository(repository: Repository, weights_file: Path | None = None) ->
 def is_whole_model(path: Path) -> bool:
     """Whether a safetensors file holds the model that the `config.json` beside it describes."""
     config = path.with_name(CONFIG)
-    if not config.is_file() or (path.with_name(_INDEX).exists() and path.name != _SINGLE):
+    if not config.is_file():
+        return False
+    if path.with_name(INDEX).exists() and path.name != _SINGLE:
+        _log.warning("Warning: taking one file's matrices alone. For the model, name its folder.")
         return False
     family = FAMILIES.get(str(read_json(config).get("model_type")))
     return family is not None and any(
@@ -89,10 +92,13 @@ def is_whole_model(path: Path) -> bool:
 
 def read_json(path: Path) -> dict[str, Any]:
     refuse_foreign(path)
+    text = read_text(path)
     try:
-        content = json.loads(path.read_bytes())
+        content = json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid JSON ({error}). Get a sound copy.") from error
+        raise InputError(
+            f"{path} is not valid JSON ({error}). Repair it, or get a sound copy."
+        ) from error
     if not isinstance(content, dict):
         raise InputError(f"{path} is not a JSON object. Get a sound copy.")
     return content
@@ -103,12 +109,12 @@ def _entries(repository: Repository) -> dict[str, Entry]:
     for find in (repository.present, repository.fetch):
         if single := find(_SINGLE):
             return weight_entries(single)
-        if index := find(_INDEX):
+        if index := find(INDEX):
             return _sharded_entries(repository, index)
     if pickle := next(filter(repository.present, _PICKLES), None):
         raise InputError(f"{pickle} of {repository.name} {PICKLE_REFUSAL}")
     raise InputError(
-        f"found neither {_SINGLE} nor {_INDEX} in {repository.name}. "
+        f"found neither {_SINGLE} nor {INDEX} in {repository.name}. "
         "Get its weights as safetensors; a pickle is never loaded."
     )
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from piq_hw.checkpoints.tokenizer_json import BYTE_PIECES, Vocabulary, scored_bpe
 from piq_hw.containers import refuse_foreign
 from piq_hw.errors import InputError
+from piq_hw.texts import refuse_larger
 
 START_TOKEN = 1
 STOP_TOKEN = 2
@@ -37,6 +38,7 @@ def convert_tokenizer(path: Path, vocabulary: int) -> bytes:
 
 def _read_pieces(path: Path) -> tuple[list[str], list[float]]:
     refuse_foreign(path)
+    refuse_larger(path)
     data = path.read_bytes()
     damaged = InputError(f"{path} is no llama2.c tokenizer, or is damaged. Get a sound copy.")
     pieces, scores = [], []

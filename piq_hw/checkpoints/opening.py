@@ -7,13 +7,13 @@ import msgspec
 
 from piq_hw.checkpoints import bare
 from piq_hw.checkpoints.checkpoint import Checkpoint
-from piq_hw.checkpoints.huggingface import is_whole_model, open_repository, read_json
+from piq_hw.checkpoints.huggingface import INDEX, is_whole_model, open_repository, read_json
 from piq_hw.checkpoints.llama2c import open_llama2c
 from piq_hw.checkpoints.llama2c_tokenizer import convert_tokenizer
 from piq_hw.checkpoints.repositories import CONFIG, HUB_NAME, Folder, Hub
-from piq_hw.checkpoints.texts import plain_utf8
 from piq_hw.containers import GGUF_MAGIC, refuse_foreign
 from piq_hw.errors import InputError
+from piq_hw.texts import read_text
 
 
 def _open_safetensors(path: Path) -> Checkpoint:
@@ -52,7 +52,7 @@ def open_checkpoint(source: str | os.PathLike[str]) -> Checkpoint:
     if named and suffix not in _FILE_SUFFIXES and not path.exists():
         return open_repository(Hub(str(source)))
     refuse_foreign(path, expected=GGUF_MAGIC if suffix == ".gguf" else None)
-    if path.name == CONFIG:
+    if path.name in (CONFIG, INDEX):
         return open_repository(Folder(path.parent))
     if suffix not in _READERS:
         raise InputError(
@@ -90,4 +90,4 @@ def read_tokenizer(path: Path, vocabulary: int) -> bytes:
         raise InputError(
             f"{path} has {count:,} tokens, and the model {vocabulary:,}. Give its own."
         )
-    return plain_utf8(path)
+    return read_text(path).encode()

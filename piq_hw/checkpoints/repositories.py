@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 from typing import Protocol
 
-from piq_hw.errors import InputError
+from piq_hw.errors import InputError, did_you_mean_beside
+from piq_hw.files import writing
 
 CONFIG = "config.json"
 HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
@@ -66,7 +67,8 @@ class Hub:
         try:
             if try_to_load_from_cache(self.name, filename, revision=commit) is not None:
                 return None  # The cache remembers that there is no such file.
-            return Path(hf_hub_download(self.name, filename, revision=commit))
+            with writing(self._folder.parent):
+                return Path(hf_hub_download(self.name, filename, revision=commit))
         except errors.RemoteEntryNotFoundError:
             return None
         except errors.GatedRepoError as error:
@@ -76,6 +78,7 @@ class Hub:
         except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
             raise InputError(
                 f"{self.name} is neither a path here nor a model on the hub. "
+                f"{did_you_mean_beside(Path(self.name))}"
                 "Check the name; for a private model, run `hf auth login`."
             ) from error
         except (errors.LocalEntryNotFoundError, errors.HTTPError) as error:  # type: ignore[attr-defined]

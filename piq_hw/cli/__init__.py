@@ -1,5 +1,6 @@
 """The `piq-hw` command. Each subcommand is one module here, named after it."""
 
+import io
 import pkgutil
 import signal
 import sys
@@ -9,7 +10,11 @@ from typing import Any
 import click
 
 from piq_hw.cli._output import plain
-from piq_hw.errors import InputError, ToolError
+from piq_hw.errors import InputError, ToolError, did_you_mean
+
+
+class _WrongUsage(click.ClickException):
+    exit_code = click.UsageError.exit_code
 
 
 class _Commands(click.Group):
@@ -23,20 +28,37 @@ class _Commands(click.Group):
         command: click.Command = import_module(f"{__name__}.{cmd_name}").command
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in (names := self.list_commands(ctx)) and not ctx.resilient_parsing:
+            raise click.UsageError(f"unknown command {args[0]!r}. {did_you_mean(args[0], names)}")
+        return super().resolve_command(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
             raise
+        except click.UsageError as error:
+            raise _short_usage_error(error, error.ctx or ctx) from error
         except (InputError, ToolError) as error:
             raise click.ClickException("\n".join(map(plain, str(error).split("\n")))) from error
         except OSError as error:
             place = f"{error.filename}: " if error.filename else ""
-            raise click.ClickException(f"{place}{error.strerror or error}") from error
+            raise click.ClickException(plain(f"{place}{error.strerror or error}")) from error
         except MemoryError as error:
             raise click.ClickException(
-                "out of memory. Free some, or use a smaller model."
+                "out of memory. Free some, or use a smaller model or context."
             ) from error
+
+
+def _short_usage_error(error: click.UsageError, ctx: click.Context) -> click.ClickException:
+    message = error.format_message()
+    if isinstance(error, click.NoSuchOption):
+        name, options = error.option_name, (o for p in ctx.command.get_params(ctx) for o in p.opts)
+        message = f"unknown option {name!r}. {did_you_mean(name, options)}"
+    return _WrongUsage(f"{plain(message.strip())}\nSee `{ctx.command_path} --help`.")
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -54,6 +76,10 @@ def cli() -> None:
 
 
 def main() -> None:
-    # Unwind on `kill` as on Ctrl-C, so that partial files are removed.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # Unwind on `kill` or a closed terminal as on Ctrl-C, so that partial files are removed.
+    for ending in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        if signal.getsignal(ending) is not signal.SIG_IGN:  # as under nohup
+            signal.signal(ending, lambda number, _: sys.exit(128 + number))
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe on Windows lacks most characters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     cli(prog_name="piq-hw")

@@ -5,6 +5,9 @@ from typing import Any
 
 import click
 
+from piq_hw.cli._options import Choice
+
+FAMILIES = Choice("xc7", "ecp5", "ice40", "gowin")
 TARGET_HELP = "A board from `piq-hw targets`, or a TOML file."
 
 _SIZES = (
@@ -15,7 +18,7 @@ _SIZES = (
     ),
     click.option(
         "--datapath",
-        type=click.Choice(["tables", "adders", "multipliers"], case_sensitive=False),
+        type=Choice("tables", "adders", "multipliers"),
         help="What multiplies.  [default: multipliers for a codebook, adders on iCE40, or tables]",
     ),
     click.option("--tile", type=int, help="Columns tabulated at a time: 16, 32 or 64."),
@@ -26,7 +29,7 @@ _SIZES = (
 target = click.option("--target", metavar="TARGET", help=TARGET_HELP)
 family = click.option(
     "--family",
-    type=click.Choice(["xc7", "ecp5", "ice40", "gowin"], case_sensitive=False),
+    type=FAMILIES,
     help="An FPGA family, whose own primitives the Verilog may then use.",
 )
 on_chip = click.option(

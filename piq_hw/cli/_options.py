@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from piq_hw.errors import unknown_name
 from piq_hw.formats.catalogue import DEFAULT_FORMAT
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
@@ -26,6 +27,16 @@ weight_format = click.option(
     show_default=True,
     help="Weight format; see `piq-hw formats`.",
 )
+
+
+class Choice(click.Choice[str]):
+    """In any letter case. A misspelt one is answered with the nearest."""
+
+    def __init__(self, *choices: str) -> None:
+        super().__init__(choices, case_sensitive=False)
+
+    def get_invalid_choice_message(self, value: Any, ctx: click.Context | None) -> str:
+        return str(unknown_name("name", str(value), self.choices))
 
 
 def shape(_context: Any, _option: Any, text: str | None) -> tuple[int, int] | None:

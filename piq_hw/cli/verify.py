@@ -17,7 +17,7 @@ from piq_hw.cli._output import print_json, print_table, progress_bar
 @click.option("--formal", is_flag=True, help="Prove the bus rules and the arithmetic instead.")
 @click.option(
     "--netlist",
-    type=click.Choice(["xc7", "ecp5", "ice40", "gowin"], case_sensitive=False),
+    type=_design.FAMILIES,
     help="Synthesize for this family, and test the netlist.",
 )
 @click.option(

@@ -39,8 +39,6 @@ def write_weights(
 ) -> WeightFile:
     """`format` and `sizes` name the accelerator, as for `choose_accelerator`."""
     file = (model if isinstance(model, Model) else load(model)).file
-    if Path(output).exists() and Path(output).samefile(file.path):
-        raise InputError(f"{output} is the model itself. Name another file to write.")
     board, matrices = load_fpga_target(target), multiplied_matrices(file.stored.values())
     placement = place_in_part(board, matrices, format=format, on_chip=on_chip, **sizes)
     if not placement.fits:
@@ -48,8 +46,9 @@ def write_weights(
     plan, longest = placement.image, max(matrix.columns for matrix in matrices)
     if problem := part_problem(plan.accelerator, board, placement.on_chip, columns=longest):
         raise InputError(problem)
-    with replacing(Path(output)) as partial, partial.open("wb") as image:
-        for offset, piece in plan.pieces(file.codes_and_scales):
+    inputs = (file.path, target)
+    with replacing(Path(output), inputs=inputs) as partial, partial.open("wb") as image:
+        for offset, piece in plan.pieces(file.codes_and_scales, file.fingerprint):
             image.seek(offset)
             image.write(piece.data)
     own = plan.accelerator

@@ -4,13 +4,16 @@ from pathlib import Path
 
 import numpy as np
 
-from piq_hw.checkpoints.texts import open_text
 from piq_hw.errors import InputError
 from piq_hw.inference.text import TextCodec
 from piq_hw.inference.transformer import Tokens
+from piq_hw.texts import open_text
 
 DEFAULT_CHUNKS = 16
 DEFAULT_CONTEXT = 512
+MAX_TOKENS = 1 << 21
+SHORT_TEXT_BYTES = 8_000_000
+"""Up to this, any number of chunks may stand for all of the text."""
 _FIRST_READ = 1 << 16
 _MARGIN_TOKENS = 256  # Where the reading stops, tokens may differ from the whole text's.
 
@@ -21,6 +24,8 @@ def read_chunks(
     """[chunks, context], or as many chunks as the text fills. It reads little more than those."""
     if chunks < 1:
         raise InputError(f"chunks is {chunks}. Give 1 or more.")
+    if chunks > (most := max(1, MAX_TOKENS // context)) and path.stat().st_size > SHORT_TEXT_BYTES:
+        raise InputError(f"chunks is {chunks:,}. Give 1 to {most:,} for so long a text.")
     text = ""
     tokens: list[int] = []
     with open_text(path) as file:

@@ -62,9 +62,7 @@ def export_model(
     `progress` is told each tensor's name, the weights done and the weights in all.
     """
     path = Path(output)
-    with replacing(path) as partial:
-        if path.suffix.lower() != SUFFIX:
-            raise InputError(f"{path} does not end in {SUFFIX}. Name the output MODEL{SUFFIX}.")
+    with replacing(path, SUFFIX, [source]) as partial:
         model = source if isinstance(source, Model) else load(source)
         if (architecture := model.architecture) is None:
             raise InputError(

@@ -1,7 +1,9 @@
 """A model's shape, and its tensors under the names that they have whatever their source."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
@@ -9,9 +11,11 @@ import msgspec
 from piq_hw.errors import InputError
 
 MAX_LAYERS = 1024
+MAX_CONTEXT = 1 << 24
+"""Of a run, whatever the model was made for."""
 
 Count = Annotated[int, msgspec.Meta(ge=1, lt=1 << 31)]
-Positive = Annotated[float, msgspec.Meta(gt=0, lt=1e30)]
+Positive = Annotated[float, msgspec.Meta(gt=1e-30, lt=1e30)]
 Role = Literal["block", "head", "embedding", "array"]
 """A block's matrix, the output head, a matrix that is only looked up, or floats kept as such."""
 
@@ -72,6 +76,10 @@ class Architecture(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
                 f"rotary embedding needs heads of even width, not {self.head_width}. "
                 "Check the model's configuration."
             )
+
+    @property
+    def longest_context(self) -> int:
+        return min(self.max_context, MAX_CONTEXT)
 
 
 @dataclass(frozen=True)
@@ -137,7 +145,11 @@ def parse_config(config: Mapping[str, Any], shape: type[_Config]) -> _Config:
     try:
         return msgspec.convert(config, shape, strict=False)
     except msgspec.ValidationError as error:
-        raise InputError(f"config.json is not valid: {error}. Get a sound copy.") from error
+        remedy = "Repair it, or get a sound copy."
+        if absent := re.search(r"missing required field `(\w+)`", str(error)):
+            for key in get_close_matches(absent[1], config, 1, 0.85):
+                remedy = f"Is {key!r} meant to be that?"
+        raise InputError(f"config.json is not valid: {error}. {remedy}") from error
 
 
 def require(config: Mapping[str, Any], option: str, *supported: object) -> None:

@@ -32,6 +32,8 @@ def read_config(config: Mapping[str, Any]) -> Architecture:
             f"the checkpoint is already quantized ({str(method or 'unnamed method').upper()!r}). "
             "Use the float checkpoint that it was made from."
         )
+    if "model_type" not in config:
+        raise InputError(f"config.json names no model_type. {_CHOICES}")
     if model_type not in FAMILIES:
         raise InputError(f"unknown architecture {model_type!r}. {_CHOICES}")
     family = FAMILIES[model_type]

@@ -8,7 +8,7 @@ from pathlib import Path
 from piq_hw.cost import mcu
 from piq_hw.cost.footprint import arena_bytes, fitting_context
 from piq_hw.errors import InputError
-from piq_hw.files import filling
+from piq_hw.files import SCRATCH_PREFIX, filling
 from piq_hw.firmware import esp32p4
 from piq_hw.firmware.image import IMAGE_NAME, plan_device_image, required_tokenizer, write_image
 from piq_hw.firmware.ports import TEMPLATES, write_page, write_posix
@@ -113,7 +113,8 @@ def _write_for_mcu(
 
 def _refuse_others_folder(folder: Path) -> None:
     """Names such as README.md and CMakeLists.txt are likely to be a user's own."""
-    if folder.is_dir() and any(folder.iterdir()) and not (folder / IMAGE_NAME).is_file():
+    names = [path.name for path in folder.iterdir()] if folder.is_dir() else []
+    if IMAGE_NAME not in names and not all(name.startswith(SCRATCH_PREFIX) for name in names):
         raise InputError(f"{folder} holds other files. Name a new or empty folder.")
 
 

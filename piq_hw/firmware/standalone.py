@@ -125,7 +125,7 @@ def write_standalone(
 
 def _sections(plan: Plan, program: Program) -> dict[str, bytes]:
     weights = np.zeros(plan.placement.image.size, np.uint8)
-    plan.placement.image.write(weights, plan.file.codes_and_scales)
+    plan.placement.image.write(weights, plan.file.codes_and_scales, plan.file.fingerprint)
     with tempfile.TemporaryDirectory() as folder:
         write_image(plan.file, plan.image, Path(folder, IMAGE_NAME))
         image = Path(folder, IMAGE_NAME).read_bytes()

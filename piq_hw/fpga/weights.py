@@ -29,7 +29,7 @@ def _words(names: str) -> np.dtype[np.void]:
 HEADER = _words(
     "magic version checksum design directory_bytes image_bytes weights_checksum matrices jobs "
     "weight_alignment vector_alignment vector_bytes tile beat_bytes beat_stride beat_sums "
-    "sums_stride"
+    "sums_stride fingerprint"
 )
 CHECKED_FROM = 3 * 4
 """The checksum covers the directory from the field after its own."""
@@ -54,12 +54,12 @@ class WeightImage:
         )
         self.vector_bytes = max(j.transfer.activation_bytes + j.transfer.sum_bytes for j in jobs)
 
-    def write(self, image: Bytes, read: Read) -> None:
-        """Fill `size` bytes."""
-        for offset, piece in self.pieces(read):
+    def write(self, image: Bytes, read: Read, fingerprint: int = 0) -> None:
+        """Fill `size` bytes. The runtime compares the `fingerprint` with its image's."""
+        for offset, piece in self.pieces(read, fingerprint):
             image[offset:][: len(piece)] = piece
 
-    def pieces(self, read: Read) -> Iterator[tuple[int, Bytes]]:
+    def pieces(self, read: Read, fingerprint: int = 0) -> Iterator[tuple[int, Bytes]]:
         """With their offsets: each job's stream, and last all that lies before the first."""
         if self.size > MAX_BYTES:
             raise InputError(
@@ -74,7 +74,7 @@ class WeightImage:
             checksum = zlib.crc32(stream.data, checksum)
             yield offset, stream
         header = self._header()
-        header["weights_checksum"] = checksum
+        header["weights_checksum"], header["fingerprint"] = checksum, fingerprint
         records = [
             job_record(j.transfer, at) for j, at in zip(self.jobs, self.offsets, strict=True)
         ]

@@ -41,10 +41,16 @@ def plan_image(
     accelerated: bool = False,
 ) -> ImagePlan:
     """`tokenizer` is the C tokenizer's tables, which only a device needs."""
-    contents = image_contents(
-        file.whole_model(), file.stored, file.tensor, file.rotary_steps(), tokenizer, stop_tokens
-    )
+    contents = file_contents(file, tokenizer, stop_tokens)
     return ImagePlan(*contents, page_bytes=page_bytes, accelerated=accelerated)
+
+
+def file_contents(
+    file: PiqFile, tokenizer: bytes | None = None, stop_tokens: Sequence[int] = ()
+) -> Contents:
+    model, steps = file.whole_model(), file.rotary_steps()
+    contents = image_contents(model, file.stored, file.tensor, steps, tokenizer, stop_tokens)
+    return contents._replace(header={**(contents.header or {}), "fingerprint": file.fingerprint})
 
 
 def image_contents(

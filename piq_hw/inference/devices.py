@@ -11,7 +11,7 @@ from piq_hw.checkpoints.checkpoint import TOKENIZER
 from piq_hw.errors import InputError
 from piq_hw.families.architecture import Architecture
 from piq_hw.inference.c_tokenizer import tokenizer_tables
-from piq_hw.inference.compiled import entries_of, image_contents
+from piq_hw.inference.compiled import entries_of, file_contents, image_contents
 from piq_hw.inference.generation import stop_tokens
 from piq_hw.piqfile.layout import StoredTensor
 from piq_hw.piqfile.reader import PiqFile
@@ -23,9 +23,7 @@ def file_planner(file: PiqFile, cache: str = "float32", page_bytes: int | None =
     """Its images can be written."""
     model = file.whole_model()
     tables = _tables(file.file(TOKENIZER) if TOKENIZER in file.file_sizes else None, model)
-    contents = image_contents(
-        model, file.stored, file.tensor, file.rotary_steps(), tables, stop_tokens(file)
-    )
+    contents = file_contents(file, tables, stop_tokens(file))
     return Planner(contents, model, cache_format=cache, page_bytes=page_bytes)
 
 

@@ -157,10 +157,12 @@ def _prompt_tokens(model: Architecture, given: str | Sequence[int]) -> list[int]
 
 
 def _context(model: Architecture, asked: int | None, prompt: int, max_tokens: int) -> int:
-    context = min(prompt + max_tokens, model.max_context) if asked is None else asked
+    context = min(prompt + max_tokens, model.longest_context) if asked is None else asked
     check_context(model, context)
     if prompt >= context:
-        remedy = "Shorten it" + (", or raise --context." if context < model.max_context else ".")
+        remedy = "Shorten it" + (
+            ", or raise --context." if context < model.longest_context else "."
+        )
         raise InputError(
             f"the prompt has {prompt:,} tokens, which leaves no room in a context of {context:,}. "
             + remedy
@@ -169,7 +171,8 @@ def _context(model: Architecture, asked: int | None, prompt: int, max_tokens: in
 
 
 def check_context(model: Architecture, context: int, least: int = 1) -> None:
-    if not least <= context <= model.max_context:
+    if not least <= context <= model.longest_context:
+        most = model.longest_context
         raise InputError(
-            f"the context is {context:,}. This model takes {least} to {model.max_context:,} tokens."
+            f"the context is {context:,}. This model takes {least} to {most:,} tokens."
         )

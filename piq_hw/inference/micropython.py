@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from piq_hw.inference.compiled import image_contents
+from piq_hw.inference.compiled import file_contents
 from piq_hw.inference.decoder import DecoderSettings
 from piq_hw.inference.transformer import Tokens
 from piq_hw.piqfile.reader import PiqFile
@@ -16,7 +16,7 @@ class MicroPythonDecoder:
         self._vocabulary = model.vocabulary
         cached = 2 * (model.layers + 1) * model.kv_heads * model.head_width * settings.context
         self._interpreter = Interpreter(
-            image_contents(model, file.stored, file.tensor, file.rotary_steps()),
+            file_contents(file),
             context=settings.context,
             cache=settings.cache,
             session_bytes=4 * (cached + 2 * model.vocabulary),

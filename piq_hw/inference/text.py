@@ -1,11 +1,18 @@
 """Text to tokens and back, through `tokenizers` before and after its version 1.0."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from piq_hw.errors import InputError
+from piq_hw.texts import open_text
 
 _BROKEN_CHARACTER = "\ufffd"
+_MOST_CHARACTERS_PER_TOKEN = 64
+_PIECE_CHARACTERS = 1 << 21
 
 
 class TextCodec:
@@ -34,6 +41,18 @@ class TextCodec:
         except UnicodeEncodeError as error:
             raise InputError("the text holds bytes that are no UTF-8. Convert it.") from error
         return self.prefix + self._encode(text, special=special)
+
+    def encode_file(self, path: Path, wanted: int) -> NDArray[np.int64]:
+        """As much of a text's start as surely has `wanted` tokens.
+
+        A long one goes in pieces, as the library takes over 100 bytes for each character.
+        """
+        pieces, left = [np.array(self.prefix, np.int64)], wanted * _MOST_CHARACTERS_PER_TOKEN
+        with open_text(path) as file:
+            while left and (text := file.read(min(left, _PIECE_CHARACTERS))):
+                left -= len(text)
+                pieces.append(np.array(self._encode(text), np.int64))
+        return np.concatenate(pieces)
 
     def decode(self, tokens: Sequence[int]) -> str:
         """Without control tokens."""

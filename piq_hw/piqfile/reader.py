@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from piq_hw.containers import read_container
-from piq_hw.errors import InputError, unknown_name
+from piq_hw.errors import InputError, did_you_mean_beside, unknown_name
 from piq_hw.families.architecture import Architecture
 from piq_hw.families.registry import bare_spec, tensor_specs
 from piq_hw.families.rotary import ROTARY
@@ -22,6 +22,7 @@ from piq_hw.piqfile.layout import (
     DTYPES,
     FILE_PREFIX,
     MAGIC,
+    SUFFIX,
     VERSION,
     Manifest,
     MatrixRecord,
@@ -38,6 +39,11 @@ class PiqFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        if path.suffix.lower() != SUFFIX and not path.is_file():
+            raise InputError(
+                f"{path} is no {SUFFIX} file. {did_you_mean_beside(path)}"
+                "`piq-hw quantize` makes one from a checkpoint."
+            )
         container = read_container(path)
         self._entries = container.entries
         self._tensors: dict[str, QuantizedTensor | NDArray[np.float32]] = {}
@@ -73,6 +79,11 @@ class PiqFile:
     @property
     def nbytes(self) -> int:
         return len(self._bytes)
+
+    @property
+    def fingerprint(self) -> int:
+        """32 bits that follow from all of the file, and never 0. Images made from it carry them."""
+        return zlib.crc32(self._view(CHECKSUMS).data) or 1
 
     def whole_model(self) -> Architecture:
         if self.architecture is None:

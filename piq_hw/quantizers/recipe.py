@@ -1,5 +1,6 @@
 """Which format and which rule for scales each tensor of a model gets."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
@@ -28,7 +29,7 @@ class Entry:
     constant: str | None = None
 
     def selects(self, spec: TensorSpec) -> bool:
-        kinds = _SETS_OF_KINDS.get(self.key, (self.key,))
+        kinds = _SETS_OF_KINDS.get(self.key.lower(), (self.key.lower(),))
         return _kind(spec) in kinds or self.key == spec.name or fnmatchcase(spec.name, self.key)
 
 
@@ -72,7 +73,8 @@ def parse_entries(recipe: str) -> tuple[Entry, ...]:
     """A recipe's name, or a list such as `value=piq4,down=piq3:e,attention=pi`."""
     if "=" not in recipe and recipe.lower() not in RECIPES:
         raise unknown_name("recipe", recipe, [*RECIPES, "a list such as value=piq4,down=piq3:e"])
-    return tuple(map(_parse_entry, RECIPES.get(recipe.lower(), recipe).split(",")))
+    entries = re.split(r"[,;\n]", RECIPES.get(recipe.lower(), recipe))
+    return tuple(_parse_entry(entry) for entry in entries if entry.strip())
 
 
 def _parse_entry(text: str) -> Entry:
@@ -84,7 +86,7 @@ def _parse_entry(text: str) -> Entry:
         )
     if value.lower() in CONSTANTS:
         return Entry(key, constant=value)
-    format, _, constant = value.partition(":")
+    format, _, constant = (part.strip() for part in value.partition(":"))
     return Entry(key, get_format(format), constant or None)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from piq_hw.families.architecture import MAX_LAYERS
+from piq_hw.families.architecture import MAX_CONTEXT, MAX_LAYERS
 from piq_hw.formats import catalogue
 from piq_hw.formats.caches import CACHE_FORMATS
 from piq_hw.reference import constants
@@ -27,7 +27,8 @@ def shared_numbers() -> dict[str, Any]:
         name: getattr(catalogue, name)
         for name in ("BLOCK", "ACTIVATION_MAX", "MAX_COLUMNS", "MAX_ROWS")
     }
-    return shared | {"MAX_LAYERS": MAX_LAYERS} | _numbers(constants) | _numbers(layout)
+    shared |= {"MAX_LAYERS": MAX_LAYERS, "MAX_CONTEXT": MAX_CONTEXT}
+    return shared | _numbers(constants) | _numbers(layout)
 
 
 def generated_header() -> str:

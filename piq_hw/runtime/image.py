@@ -28,6 +28,8 @@ from piq_hw.runtime.machines import NativeMachine
 
 Bytes = NDArray[np.uint8]
 
+MAX_PAGES = 1 << 19
+
 
 class Matrix(Protocol):
     format: Format
@@ -142,6 +144,11 @@ class ImagePlan:
         for entry in paged:
             self._records[entry]["page_rows"] = _page_rows(entry, page_bytes)
         pages = sum(-(-e.shape[0] // int(self._records[e]["page_rows"])) for e in paged)
+        if pages > MAX_PAGES:
+            raise InputError(
+                f"the model takes {pages:,} pages, and an image holds {MAX_PAGES:,}. "
+                "Use a smaller model or larger pages."
+            )
 
         self.size = HEADER.itemsize + len(entries) * TENSOR.itemsize
         fields = {"magic": layout.MAGIC, "version": layout.VERSION, "tensors": len(entries)}

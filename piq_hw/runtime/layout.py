@@ -57,8 +57,8 @@ HEADER = np.dtype(
         *word_fields("activation centred_norms rotary tokenizer tokenizer_bytes start_token"),
         ("norm_epsilon", "<f4"),
         ("stop_tokens", "<u4", MAX_STOP_TOKENS),
-        *word_fields("pages page_table page_lines"),
-        ("reserved", "<u4", 24),
+        *word_fields("pages page_table page_lines fingerprint"),
+        ("reserved", "<u4", 23),
     ]
 )
 TENSOR = np.dtype(

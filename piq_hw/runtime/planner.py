@@ -112,30 +112,37 @@ class Planner:
                 f"the program needs {PROGRAM_BYTES:,} bytes of flash, and {target.name} has "
                 f"{target.flash.bytes:,}. Raise flash.bytes."
             )
-        at = f" at a context of {context:,}" * bool(context)
         size = min(self._image(page_bytes).size for page_bytes in self._page_sizes)
         if size > (room := max(target.card.bytes, _room(target, "flash"))):
             return (
                 f"the image takes {size:,} bytes, and the storage of {target.name} holds "
                 f"{room:,}. Use a smaller model or a narrower format."
             )
+        most = bisect_left(range(1, context), True, key=lambda n: not self.fits(target, n))
+        if most or context <= 1:
+            at = f" at a context of {context:,}" * bool(context)
+            lower = f", or lower --context to {most:,}" * bool(most)
+            return f"{self._need(target, context, at)}{lower}."
+        least = self._need(target, 1, " even at a context of 1")
+        if self.fits(_with_psram(target, MAX_PSRAM_MIB * _MIB), context):
+            size = _whole_mib(self._least_psram(target, context))
+            return f"{least}; a context of {context:,} takes --psram {size}."
+        return f"{least}."
+
+    def _need(self, target: McuTarget, context: int, at: str) -> str:
         if ram := min(_excess(target, blocks)[0] for *_, blocks in self._choices(target, context)):
             need, have = f"{target.ram.bytes + ram:,} bytes of internal RAM", target.ram.bytes
             remedy = "Use smaller pages or a narrower model"
         else:
             least = self._least_psram(target, context)
             need, have = f"{least:,} bytes of PSRAM", target.psram.bytes
-            remedy = f"Give --psram {-(-least // _MIB)} or more"
+            remedy = f"Give --psram {_whole_mib(least)} or more"
             remedy = remedy if least <= MAX_PSRAM_MIB * _MIB else "Use a smaller model"
-        if most := bisect_left(range(1, context), True, key=lambda n: not self.fits(target, n)):
-            remedy += f", or lower --context to {most:,}"
-        return f"the model needs {need}{at}, and {target.name} has {have:,}. {remedy}."
+        return f"the model needs {need}{at}, and {target.name} has {have:,}. {remedy}"
 
     def _least_psram(self, target: McuTarget, context: int) -> int:
-        def fits(size: int) -> bool:
-            return self.fits(replace(target, psram=replace(target.psram, bytes=size)), context)
-
-        return bisect_left(range(1 << 60), True, key=fits)
+        sizes = range(1 << 60)
+        return bisect_left(sizes, True, key=lambda n: self.fits(_with_psram(target, n), context))
 
     def _choices(self, target: McuTarget, context: int) -> Iterator[_Choice]:
         """The best first. PSRAM takes what it can, which leaves the faster RAM to the pages."""
@@ -161,6 +168,14 @@ class Planner:
                     "pin_table": Block(of_resident, 4 * image.page_count),
                 }
                 yield image, (batch, table_bytes), blocks
+
+
+def _with_psram(target: McuTarget, size: int) -> McuTarget:
+    return replace(target, psram=replace(target.psram, bytes=size))
+
+
+def _whole_mib(size: int) -> int:
+    return -(-size // _MIB)
 
 
 def _rams_for(size: int) -> tuple[Place, ...]:

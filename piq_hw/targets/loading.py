@@ -8,12 +8,13 @@ from typing import Any, get_args, get_type_hints
 
 import msgspec
 
-from piq_hw.errors import InputError, unknown_name
+from piq_hw.errors import InputError, did_you_mean_beside, unknown_name
 from piq_hw.targets.schema import KINDS, MAX_PSRAM_MIB, FpgaTarget, McuTarget, Target
+from piq_hw.texts import read_text
 
 TargetLike = str | os.PathLike[str] | Target
 
-_MAX_FILE_BYTES = 1 << 20
+MAX_FILE_BYTES = 1_000_000
 _BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
 
 
@@ -37,16 +38,16 @@ def load_target(target: TargetLike) -> Target:
     path = _BUILT_IN.get(target.lower(), Path(target)) if isinstance(target, str) else Path(target)
     if not path.is_file():
         if path.suffix or len(path.parts) > 1:
-            raise InputError(f"there is no target file {path}. Check the path.")
+            hint = did_you_mean_beside(path)
+            raise InputError(f"there is no target file {path}. {hint}Check the path.")
         raise unknown_name("target", str(target), _BUILT_IN)
-    if path.stat().st_size > _MAX_FILE_BYTES:
-        raise InputError(f"{path} is over 1 MB, too large for a target file. Check the path.")
+    text = read_text(path, MAX_FILE_BYTES)
     try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}.") from error
+        table = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"{path} is not valid TOML: {error}.{_faulty_line(text, error)}"
+        ) from error
     try:
         return _convert({"name": path.stem} | table)
     except InputError as error:
@@ -81,6 +82,13 @@ def with_psram(target: Target, mebibytes: int | None) -> Target:
     return msgspec.structs.replace(target, psram=psram)
 
 
+def _faulty_line(text: str, error: Exception) -> str:
+    """In ASCII, so that a curly quote or a no-break space shows."""
+    at = re.search(r"at line (\d+)", str(error))
+    line = text.split("\n")[int(at[1]) - 1][:100] if at else ""
+    return f" Repair {line!a}." if line else ""
+
+
 def _shape_of(kind: str) -> type[Target]:
     if kind.lower() not in KINDS:
         raise unknown_name("kind of target", kind, KINDS)
@@ -100,7 +108,7 @@ def _convert(table: dict[str, Any]) -> Target:
 
 
 def _explain(error: msgspec.ValidationError, whole: type[Target]) -> str:
-    unknown = re.search(r"unknown field `(.*?)`(?: - at `\$\.(\w+)`)?$", str(error))
+    unknown = re.search(r"unknown field `(.*?)`(?: - at `\$\.(\w+)`)?$", str(error), re.S)
     if unknown:
         key, table = unknown.groups()
         shape = get_type_hints(whole)[table] if table else whole

@@ -107,11 +107,13 @@ class InternalRam(_Table, frozen=True, kw_only=True):
 
 
 class Psram(_Table, frozen=True, kw_only=True):
-    bytes: Annotated[int, Meta(ge=0, le=1 << 32)]
+    bytes: Annotated[int, Meta(ge=0, le=MAX_PSRAM_MIB << 20)]
     megabytes_per_second: Rate
 
 
-class Storage(Psram, frozen=True, kw_only=True):
+class Storage(_Table, frozen=True, kw_only=True):
+    bytes: Annotated[int, Meta(ge=0, le=1 << 32)]
+    megabytes_per_second: Rate
     best_megabytes_per_second: Rate | None = None
     """Its bus's ceiling, to say what a better driver or part could give."""
 

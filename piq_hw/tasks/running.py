@@ -15,9 +15,9 @@ from typing import Any
 
 import numpy as np
 
-from piq_hw.checkpoints.texts import plain_utf8
 from piq_hw.errors import InputError, ToolError
 from piq_hw.loading import Model
+from piq_hw.texts import read_text
 
 _TASK_FILE = ".yaml"
 
@@ -61,7 +61,7 @@ def score_tasks(
         if value is not None and value < least:
             raise InputError(f"{name} is {value}. Give {least} or more.")
     # Listing the harness's own tasks takes seconds, and only a name or a group needs it.
-    named = [not n.endswith(_TASK_FILE) or b"group:" in plain_utf8(Path(n)) for n in names]
+    named = [not n.endswith(_TASK_FILE) or "group:" in read_text(Path(n)) for n in names]
     from piq_hw.tasks.harness import HarnessModel
 
     adapter = HarnessModel(model, chat=chat, **options)

@@ -20,6 +20,7 @@ from piq_hw.inference.decoder import DecoderSettings
 from piq_hw.inference.generation import open_codec
 from piq_hw.inference.transformer import Transformer
 from piq_hw.loading import Model
+from piq_hw.piqfile.layout import SUFFIX
 from piq_hw.piqfile.reader import PiqFile
 from piq_hw.piqfile.writer import write_piq
 from piq_hw.runtime.names import DEFAULT_BACKEND
@@ -75,7 +76,7 @@ def train(
 
     with (
         using_device(device, threads) as chosen,
-        replacing(Path(output)) as partial,
+        replacing(Path(output), SUFFIX) as partial,
         saving(_inputs(file, teacher, windows, settings)) as saves,
     ):
         before = kl_of(file)

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from piq_hw.checkpoints.texts import open_text
 from piq_hw.errors import InputError
 from piq_hw.evaluation.chunks import DEFAULT_CONTEXT
 from piq_hw.evaluation.scoring import Progress
@@ -19,7 +18,6 @@ LEAST_TOKENS = 1024
 _LEAST_WINDOWS = 16
 _MOST_HELD_OUT = 8
 _PROMPT_TOKENS = 16
-_MOST_CHARACTERS_PER_TOKEN = 64
 
 
 @dataclass(frozen=True)
@@ -35,9 +33,7 @@ class Windows:
 
 def read_windows(path: Path, codec: TextCodec, model: Architecture, tokens: int) -> Windows:
     """Up to half of `tokens` to train on, spread over the text. The others come from its end."""
-    with open_text(path) as file:
-        wanted = tokens + _LEAST_WINDOWS * DEFAULT_CONTEXT
-        text = np.array(codec.encode(file.read(wanted * _MOST_CHARACTERS_PER_TOKEN)))
+    text = codec.encode_file(path, tokens + _LEAST_WINDOWS * DEFAULT_CONTEXT)
     if len(text) < LEAST_TOKENS:
         raise InputError(
             f"{path} has {len(text):,} tokens, and training needs {LEAST_TOKENS:,}. Give more text."

@@ -56,7 +56,7 @@ def test_windows_cover_the_text_and_start_as_its_tokenizer_does(tmp_path):
         (b"a few words", "too short"),
         (b"the same line again\n" * 5000, "too short"),
         (b"\xff\xfe" * 5000, "not UTF-8"),
-        (None, "cannot read"),
+        (None, "does not exist"),
     ],
     ids=["empty", "short", "repeated", "binary", "absent"],
 )

@@ -56,7 +56,7 @@ def test_weights_that_do_not_fit_name_the_memory_and_a_format_that_would(model):
 def test_a_row_longer_than_the_engines_is_refused_and_the_model_is_never_replaced(model):
     with pytest.raises(InputError, match="--max-columns"):
         piq_hw.write_weights(model, model.with_suffix(".bin"), target="kv260", max_columns=2048)
-    with pytest.raises(InputError, match="the model itself"):
+    with pytest.raises(InputError, match="an input itself"):
         piq_hw.write_weights(model, model, target="kv260")
 
 

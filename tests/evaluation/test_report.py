@@ -126,7 +126,7 @@ def test_refusals(folder):
     for options, message in [
         ({"text": folder / "short"}, "a chunk takes 512"),
         ({"text": folder / "latin"}, "not UTF-8"),
-        ({"text": folder / "absent"}, "cannot read"),
+        ({"text": folder / "absent"}, "does not exist"),
         ({"against": other}, "layers 1, not 2"),
         ({"against": model.file.path}, "is quantized"),
         ({"against": folder / "w.npy"}, "bare matrices"),

@@ -92,7 +92,7 @@ def test_a_refusal_leaves_the_old_file_and_nothing_else(tmp_path):
         ("m.piq", "old.gguf", r"tokenizer\.json is not valid"),
         ("w.piq", "old.gguf", "bare matrices"),
         ("none.piq", "old.gguf", "does not exist"),
-        ("m.piq", "m.piq", r"does not end in \.gguf"),
+        ("m.piq", "m.piq", r"an input itself"),
     ):
         with pytest.raises(InputError, match=message):
             export_model(tmp_path / source, tmp_path / output)

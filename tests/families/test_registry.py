@@ -51,7 +51,7 @@ def test_both_spellings_of_rope_agree():
 @pytest.mark.parametrize(
     ("config", "message"),
     [
-        ({}, "unknown architecture"),
+        ({}, "no model_type"),
         (LLAMA | {"model_type": "gemma"}, "unknown architecture 'gemma'"),
         (LLAMA | {"architectures": ["LlamaForSequenceClassification"]}, "SequenceClassification"),
         (LLAMA | {"architectures": ["BitnetForCausalLM"]}, "BitnetForCausalLM"),

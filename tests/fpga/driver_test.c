@@ -1,5 +1,5 @@
 /* The driver against registers that only pretend: bad images, buffers and hardware.
- * Usage: driver_test IMAGE. The image has one job of 100 x 300, for matrix 0. */
+ * Usage: driver_test IMAGE FINGERPRINT. The image has one job of 100 x 300, for matrix 0. */
 #include <assert.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -134,7 +134,7 @@ static void test_damage(const piq_fpga_port *port, uint8_t *image, size_t bytes)
 
 int main(int argc, char **argv) {
     static uint32_t words[1 << 16];
-    assert(argc == 2);
+    assert(argc == 3);
     FILE *file = fopen(argv[1], "rb");
     const size_t bytes = fread(words, 1, sizeof words, file);
     fclose(file);
@@ -154,6 +154,7 @@ int main(int argc, char **argv) {
     piq_fpga fpga;
     test_ports(&port, (const uint8_t *)words, bytes);
     assert(piq_fpga_open(&fpga, &port, words, bytes) == PIQ_OK);
+    assert(piq_fpga_accelerator(&fpga).fingerprint == strtoul(argv[2], NULL, 10));
     test_failures(&fpga);
     test_damage(&port, (uint8_t *)words, bytes);
     free(port.vectors);

@@ -31,7 +31,8 @@ def test_the_driver_refuses_bad_images_and_ports_and_survives_errors(tmp_path):
         piq_hw.write_weights(
             tmp_path / "w.piq", tmp_path / "w.bin", target="kv260", on_chip=False, **sizes
         )
-        result = subprocess.run(["./test", "w.bin"], cwd=tmp_path, capture_output=True, text=True)
+        command = ["./test", "w.bin", str(piq_hw.load(tmp_path / "w.piq").file.fingerprint)]
+        result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert result.returncode == 0, result.stderr
 
 

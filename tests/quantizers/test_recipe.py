@@ -69,7 +69,7 @@ def test_which_grid_is_taken(tmp_path, format, options, stored):
         ("qkv=piq4", "unknown kind of layer"),
         ("value=piq5", "unknown format"),
         ("value=piq4:tau", "unknown constant"),
-        ("value=piq4,", "KIND=FORMAT"),
+        ("value=piq4,key", "KIND=FORMAT"),
     ],
 )
 def test_bad_recipes_are_refused_before_the_weights_are_read(tmp_path, recipe, message):

@@ -135,6 +135,7 @@ int main(int argc, char **argv) {
         .accelerator = option("accelerator") ? mock_accelerator(&engine, option("rounds"))
                                              : (piq_accelerator){0},
     };
+    options.accelerator.fingerprint = option("fingerprint");
     options.threads.least_weights = option("least_weights");
     if (option("bulk")) {
         check(piq_bulk_bytes(&model, &options, &options.bulk_bytes));

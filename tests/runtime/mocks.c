@@ -115,5 +115,5 @@ static float round_input(void *user, const float *x, const float *gains, bool ha
 }
 
 piq_accelerator mock_accelerator(mock *self, bool rounds) {
-    return (piq_accelerator){multiply, self, rounds ? round_input : NULL};
+    return (piq_accelerator){multiply, self, rounds ? round_input : NULL, 0};
 }

@@ -11,7 +11,7 @@ import pytest
 from piq_hw.firmware.image import plan_device_image, write_image
 from piq_hw.runtime import builds, recipe
 from piq_hw.runtime.layout import SECTOR_BYTES
-from tests.inference.models import CONFIGS
+from tests.inference.models import CONFIGS, quantized
 from tests.runtime import harness
 from tests.runtime.test_c_interface import TOKENS, prepare, reference_logits, refusal
 
@@ -161,6 +161,14 @@ def test_an_accelerator_may_hold_the_matrices(tmp_path, family):
         result = harness.run(tmp_path, accelerator=1, weights="whole", **way)
         assert result.stdout == reference_logits(model)
     assert "the image needs one" in refusal(tmp_path)
+
+
+def test_an_accelerator_with_another_models_weights_is_refused(tmp_path):
+    model, _ = paged(tmp_path)
+    other = quantized(tmp_path, "piq3", edit=lambda _, weights: np.negative(weights, weights))
+    given = {"accelerator": 1, "fingerprint": model.file.fingerprint}
+    assert harness.run(tmp_path, **given).stdout == reference_logits(model)
+    assert "another .piq" in refusal(tmp_path, **given | {"fingerprint": other.file.fingerprint})
 
 
 @cache

@@ -111,6 +111,14 @@ def test_a_refusal_names_the_longest_context_and_never_changes_the_cache():
     assert planner("135M", cache="int8").fits(P4, 512)
 
 
+def test_where_no_context_fits_the_refusal_names_the_least_budget():
+    fits, message = planner("135M").fits, planner("135M").shortfall(with_psram(P4, 0), 512)
+    least = number_before(" bytes of PSRAM even", message)
+    assert fits(p4_with(psram=least), 1) and not fits(p4_with(psram=least - 1), 1)
+    enough = number_before(r"\.$", message)
+    assert fits(with_psram(P4, enough), 512) and not fits(with_psram(P4, enough - 1), 512)
+
+
 def test_a_model_larger_than_the_storage_is_refused():
     assert not planner("135M").place(p4_with(card=0), 128).fits
     with pytest.raises(InputError, match=r"storage of esp32-p4 holds 15,663,104"):
