@@ -19,7 +19,8 @@ def choose_context(
             raise InputError("bare matrices have no key-value cache. Leave the context out.")
         return None
     if asked is not None:
-        if not 1 <= asked <= (most := model.longest_context):
+        most = model.longest_context
+        if not 1 <= asked <= most:
             raise InputError(f"this model takes a context of 1 to {most:,} tokens, not {asked:,}.")
         return asked
     usual = min(DEFAULT_CONTEXT, model.max_context)

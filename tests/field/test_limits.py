@@ -26,6 +26,7 @@ REFUSED = {
     "simulate --shape 99999999999x4 --target kv260": "1,048,576 rows",
     f"simulate --shape 4x4 --target kv260 --lanes {HUGE}": "2048 lanes",
     f"simulate long.piq --target rpi5 --context {2**30}": "1 to 16,777,216",
+    "simulate long.piq --target rpi5 --context 0": "1 to 16,777,216",
     f"run long.piq --context {2**30}": "1 to 16,777,216",
     f"run long.piq -n {HUGE}": "shorter context",
     f"run tiny.piq --threads {HUGE}": "1 to 255",
