@@ -14,7 +14,7 @@ class Cost(IntEnum):
 NOT_RUN = {
     "needs a board": r"/dev/tty|/sd/|idf\.py|openFPGALoader",
     "needs another machine, or serves until it is stopped": (
-        r"^scp |^ssh |http\.server|scheduler|^dask "
+        r"^scp |^ssh |http\.server|://|scheduler|^dask |distributed"
     ),
     "installs or runs these tests": r"pip install|-m venv|/activate$|^scripts/",
     "downloads": r"^hf download|gsm8k",
