@@ -10,6 +10,7 @@ from piq_hw.errors import InputError, missing_file
 
 MAX_SETTINGS_BYTES = 100_000_000
 """Of a file that is read whole: a configuration, an index or a tokenizer."""
+_STRAY_ZEROS = 2
 
 
 @contextmanager
@@ -18,7 +19,8 @@ def open_text(path: Path) -> Iterator[TextIO]:
     other_encoding = InputError(f"{path} is not UTF-8 text. Save it as UTF-8.")
     try:
         with path.open("rb") as file:
-            if b"\0" in file.peek()[:256]:  # UTF-16 without its mark would decode, to other text.
+            # UTF-16 without its mark would decode, to other text.
+            if file.peek()[:256].count(0) > _STRAY_ZEROS:
                 raise other_encoding
             with io.TextIOWrapper(file, encoding="utf-8-sig") as text:
                 yield text

@@ -24,6 +24,7 @@ _SINGLE = "model.safetensors"
 INDEX = "model.safetensors.index.json"
 _PICKLES = ("pytorch_model.bin", "pytorch_model.bin.index.json")
 _KEPT = (CONFIG, TOKENIZER_CONFIG, "generation_config.json", CHAT_TEMPLATE)
+JSON_FILES = tuple(name for name in (*_KEPT, TOKENIZER, INDEX) if name.endswith(".json"))
 
 _log = logging.getLogger(__name__)
 

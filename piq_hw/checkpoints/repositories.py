@@ -1,6 +1,7 @@
 """The places where a Hugging Face checkpoint's files are: a folder, or the hub."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
@@ -44,7 +45,7 @@ class Hub:
         # documented layout here.
         from huggingface_hub import constants
 
-        self.name = name
+        self.name, self._reached = name, False
         self._folder = Path(constants.HF_HUB_CACHE, "models--" + name.replace("/", "--"))
 
     def _commit(self) -> str | None:
@@ -60,6 +61,15 @@ class Hub:
     def fetch(self, filename: str) -> Path | None:
         return self.present(filename) or self._download(filename)
 
+    def _reach(self, filename: str, commit: str | None) -> None:
+        """With no network this fails at once, where a download would retry for half a minute."""
+        from huggingface_hub import constants, errors, get_hf_file_metadata, hf_hub_url
+
+        with suppress(errors.HfHubHTTPError, errors.FileMetadataError):  # Any answer will do.
+            address = hf_hub_url(self.name, filename, revision=commit)
+            get_hf_file_metadata(address, timeout=constants.HF_HUB_ETAG_TIMEOUT)
+        self._reached = True
+
     def _download(self, filename: str) -> Path | None:
         from huggingface_hub import constants, errors, hf_hub_download, try_to_load_from_cache
 
@@ -67,6 +77,8 @@ class Hub:
         try:
             if try_to_load_from_cache(self.name, filename, revision=commit) is not None:
                 return None  # The cache remembers that there is no such file.
+            if not (self._reached or constants.HF_HUB_OFFLINE):
+                self._reach(filename, commit)
             with writing(self._folder.parent):
                 return Path(hf_hub_download(self.name, filename, revision=commit))
         except errors.RemoteEntryNotFoundError:
@@ -81,7 +93,8 @@ class Hub:
                 f"{did_you_mean_beside(Path(self.name))}"
                 "Check the name; for a private model, run `hf auth login`."
             ) from error
-        except (errors.LocalEntryNotFoundError, errors.HTTPError) as error:  # type: ignore[attr-defined]
+        # The client cannot decode a proxy's error page that is not UTF-8.
+        except (errors.LocalEntryNotFoundError, errors.HTTPError, UnicodeError) as error:  # type: ignore[attr-defined]
             # A mirror's plain 404 comes wrapped, as if the hub were out of reach.
             cause = error.__cause__
             absent = isinstance(cause, errors.HfHubHTTPError) and cause.response.status_code == 404

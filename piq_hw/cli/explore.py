@@ -101,7 +101,7 @@ def command(model: str, outputs: tuple[Path, ...], as_json: bool, **options: Any
     def announce(line: str) -> None:
         click.echo(plain(line), err=True)
 
-    with reporting(*outputs) as write, progress_bar() as progress:
+    with reporting(*outputs, inputs=options.values()) as write, progress_bar() as progress:
         result = explore(model, announce=announce, progress=progress, **options)
         write(result)
     if as_json:

@@ -2,10 +2,11 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from piq_hw.checkpoints.huggingface import JSON_FILES
 from piq_hw.cost.quality import gaussian_error
 from piq_hw.errors import InputError
 from piq_hw.exploration.bases import explain_bases
@@ -41,13 +42,20 @@ def write_report(result: Result, *paths: str | os.PathLike[str]) -> None:
 
 
 @contextmanager
-def reporting(*paths: str | os.PathLike[str]) -> Iterator[Callable[[Result], None]]:
+def reporting(
+    *paths: str | os.PathLike[str], inputs: Collection[object] = ()
+) -> Iterator[Callable[[Result], None]]:
     """As `write_report`, but a bad path is refused before the result is worked out."""
     for path in map(Path, paths):
         if path.suffix.lower() not in _WRITERS:
             raise InputError(f"{path} names no kind of report. End it in .html, .csv or .json.")
+        if path.name in JSON_FILES and path.exists():
+            raise InputError(f"{path} is a checkpoint's file. Name another file to write.")
     with ExitStack() as stack:
-        files = [(stack.enter_context(replacing(path)), path.suffix) for path in map(Path, paths)]
+        files = [
+            (stack.enter_context(replacing(path, "", inputs)), path.suffix)
+            for path in map(Path, paths)
+        ]
 
         def write(result: Result) -> None:
             for partial, suffix in files:

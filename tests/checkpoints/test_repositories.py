@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import socket
 import subprocess
 import sys
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -43,7 +44,7 @@ def hub(tmp_path):
 
     def run(code):
         settings = {
-            "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
+            "HF_ENDPOINT": f"http://127.0.0.1:{state.port}",
             "HF_HOME": str(tmp_path / "home"),
             "NO_PROXY": "127.0.0.1",
         }
@@ -57,6 +58,7 @@ def hub(tmp_path):
 
     state.run = run
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        state.port = server.server_port
         Thread(target=server.serve_forever, args=(0.01,)).start()
         yield state
         server.shutdown()
@@ -90,3 +92,11 @@ def test_refusals_of_the_hub(hub, absent, message):
     last_line = hub.run(OPEN.replace("tiny", "other")).stderr.splitlines()[-1]
     assert last_line.startswith("piq_hw.errors.InputError: org/other")
     assert message in last_line
+
+
+def test_no_network_is_one_line_with_no_retries(hub):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        hub.port = deaf.getsockname()[1]
+        result = hub.run("from piq_hw.cli import cli; cli(['inspect', 'org/tiny'])")
+    assert result.stderr.count("\n") == 1 and "Check the name and the network" in result.stderr

@@ -17,6 +17,7 @@ WRITERS = (
     "export tiny.piq -o old.gguf",
     "weights tiny.piq --target kv260 -o old.bin",
     "firmware tiny.piq --target rpi5 -o old",
+    "explore tiny --target rpi5 -f piq3 -o old.html",
 )
 
 
@@ -79,6 +80,8 @@ def test_what_a_killed_run_left_does_not_bar_the_folder(piq):
         ("weights tiny.piq --target board.toml -o board.toml", "an input itself"),
         ("quantize tiny/model.safetensors --fast -o link.piq", "an input itself"),
         ("simulate tiny.piq --target kv260 --waves tiny.piq", "does not end in .vcd"),
+        ("simulate tiny --target rpi5 --report tiny/config.json", "a checkpoint's file"),
+        ("explore tiny --calibrate text.txt -o link.csv", "an input itself"),
         pytest.param(
             "train tiny.piq --against tiny --text text.txt -o text.txt",
             "does not end in .piq",
@@ -89,6 +92,7 @@ def test_what_a_killed_run_left_does_not_bar_the_folder(piq):
 def test_an_output_never_replaces_an_input(piq, line, cause):
     Path("board.toml").write_text(target_text("kv260"))
     Path("link.piq").symlink_to("tiny/model.safetensors")
+    Path("link.csv").symlink_to("text.txt")
     assert cause in refusal(piq, line)
 
 

@@ -61,6 +61,7 @@ def test_odd_weights_keep_the_model_through_every_command(piq, case):
     for line in (
         "inspect m.piq",
         "simulate m.piq --target icebreaker",
+        "explore m.piq --target icebreaker --target esp32-p4 -o m.html",
         "export m.piq -o m.gguf",
         "inspect m.gguf",
         "weights m.piq --target kv260 -o weights.bin",
@@ -104,7 +105,7 @@ def test_a_nan_is_refused_by_its_tensors_name(piq, line):
 def test_what_cannot_be_run_is_named_by_every_command(piq, name, content, cause):
     saved = content if isinstance(content, bytes) else json.dumps(content).encode()
     Path("tiny", name).write_bytes(saved)
-    for line in (*READERS, "simulate tiny --target kv260"):
+    for line in (*READERS, "simulate tiny --target kv260", "explore tiny"):
         assert cause in refusal(piq, line)
 
 
