@@ -16,6 +16,7 @@ _HOMES = {
     "prove": "engines.formal",
     "simulate": "simulation",
     "explore": "exploration.exploring",
+    "place_model": "estimator",
     "write_report": "report.writing",
     "synth": "engines.area",
     "verify": "engines.regression",

@@ -1,12 +1,14 @@
 """One model's estimates on any kind of target. `simulate` asks for one, and `explore` for many."""
 
+import os
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 from piq_hw.cost.cpu import CpuCost
 from piq_hw.cost.estimate import Estimate
 from piq_hw.cost.fpga import FpgaCost
-from piq_hw.cost.mcu import estimate_on_mcu
+from piq_hw.cost.mcu import estimate_on_mcu, fitting_context
 from piq_hw.cost.part import place_in_part
 from piq_hw.cost.quality import FITTED, Errors, Method, weight_errors
 from piq_hw.cost.standalone import estimate_standalone
@@ -15,10 +17,12 @@ from piq_hw.formats.caches import DEFAULT_CACHE
 from piq_hw.formats.catalogue import Format
 from piq_hw.fpga.choice import Placement, main_format
 from piq_hw.inference.devices import shapes_planner
-from piq_hw.models import ModelSource
+from piq_hw.loading import Model
+from piq_hw.models import ModelSource, open_model
 from piq_hw.piqfile.layout import StoredTensor
 from piq_hw.runtime.planner import Planner
 from piq_hw.soc.choice import choose_system
+from piq_hw.targets.loading import TargetLike, load_fpga_target
 from piq_hw.targets.schema import CpuTarget, FpgaTarget, McuTarget, Target
 
 
@@ -46,6 +50,22 @@ class Options:
     sizes: Sizes = field(default_factory=Sizes)
 
 
+def place_model(
+    model: str | os.PathLike[str] | Model,
+    *,
+    target: TargetLike,
+    format: str | Format | None = None,
+    on_chip: bool | None = None,
+    **sizes: Any,
+) -> Placement:
+    """The accelerator, and the memory for the weights, that `simulate` and `weights` choose."""
+    matrices = open_model(model, format=format).matrices
+    placement = place_in_part(load_fpga_target(target), matrices, on_chip=on_chip, **sizes)
+    if not placement.fits:
+        raise InputError(placement.shortfall())
+    return placement
+
+
 class Estimator:
     """It keeps what designs share: placements, their cycles, and a token's work."""
 
@@ -70,6 +90,11 @@ class Estimator:
         return estimate_on_mcu(
             board, planner, self.tensors, options.context, options.threads, advise
         )
+
+    def fits_mcu(self, board: McuTarget, options: Options) -> bool:
+        """Far quicker than its estimate, which follows every page."""
+        planner = self._planner(options.page_bytes).with_cache(options.cache)
+        return planner.fits(board, fitting_context(planner, board, options.context))
 
     def placement(self, board: FpgaTarget, options: Options) -> Placement:
         return self._fpga_cost(board, options).placement

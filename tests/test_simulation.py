@@ -1,4 +1,5 @@
 import json
+import shlex
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import piq_hw
 from piq_hw import InputError, ToolError, simulate
 from piq_hw.cli import cli
 from piq_hw.hardware import image
+from piq_hw.hardware.boards import accelerator_for
 from piq_hw.simulators import token
 from piq_hw.targets.loading import target_text
 
@@ -174,3 +176,43 @@ def test_a_real_checkpoint_through_the_verilog(model, macs):
     result = simulate(model, target="kv260", rtl=True)
     assert (result.macs, result.mismatches, result.rtl_cycles) == (macs, 0, result.cycles)
     assert result.busy_share >= 0.97 and result.bytes > 0.98 * result.stream_bytes
+
+
+@pytest.mark.parametrize("target", ["arty-a7", "wasm"])
+def test_a_context_that_is_too_long_gets_the_longest_that_fits(smol, tmp_path, target):
+    path = tmp_path / "board.toml"
+    path.write_text(target_text(target).replace("4_294_967_296", "200_000_000"))
+    problem = simulate(smol, target=path, context=8192).problem
+    most = int(problem.rpartition("Lower --context to ")[2].strip(".").replace(",", ""))
+    assert [simulate(smol, target=path, context=most + n).fits for n in (0, 1)] == [True, False]
+    assert problem in command(smol, "--target", path, "--context", 8192).stdout
+
+
+def test_weights_go_on_chip_only_if_the_part_then_fits(matrices, tmp_path):
+    piq_hw.quantize_model(matrices, tmp_path / "w.piq")
+    outside, inside = (simulate(matrices, target="ulx3s", on_chip=n) for n in (False, None))
+    assert inside.on_chip and inside.block_rams > outside.block_rams
+    path = tmp_path / "board.toml"
+    fewer = f"block_rams = {outside.block_rams:g}"
+    path.write_text(target_text("ulx3s").replace("block_rams = 208", fewer))
+    result = simulate(matrices, target=path)
+    assert result.fits and not result.on_chip and "--on-chip" not in result.verilog_command
+    assert (
+        piq_hw.write_weights(tmp_path / "w.piq", tmp_path / "w.bin", target=path).memory == "SDRAM"
+    )
+    assert not simulate(matrices, target=path, on_chip=True).fits
+
+
+@pytest.mark.parametrize(
+    ("words", "options"),
+    [([], {}), (["--off-chip", "-f", "piq4"], {"on_chip": False, "format": "piq4"})],
+)
+def test_verilog_for_a_model_builds_what_simulate_costs(matrices, monkeypatch, words, options):
+    def record(design, folder, *, target, on_chip, **_):
+        raise InputError(f"{accelerator_for(design, target, on_chip).describe()} {on_chip}")
+
+    monkeypatch.setattr("piq_hw.engines.project.write_verilog", record)
+    result = simulate(matrices, target="kv260", **options)
+    for_model = ["verilog", "--model", str(matrices), "--target", "kv260", *words, "-o", "x"]
+    for arguments in (for_model, shlex.split(result.verilog_command)[1:]):
+        assert f"{result.design} {not words}" in CliRunner().invoke(cli, arguments).stderr

@@ -1,5 +1,6 @@
 """The `piq-hw` command. Each subcommand is one module here, named after it."""
 
+import gc
 import io
 import pkgutil
 import signal
@@ -82,4 +83,6 @@ def main() -> None:
             signal.signal(ending, lambda number, _: sys.exit(128 + number))
     if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe on Windows lacks most characters.
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Sweeps keep many small objects, which the usual threshold would walk again and again.
+    gc.set_threshold(100_000)
     cli(prog_name="piq-hw")

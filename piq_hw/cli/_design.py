@@ -40,8 +40,7 @@ on_chip = click.option(
 built_on_chip = click.option(
     "--on-chip/--off-chip",
     default=False,
-    help="Whether the weights lie in the FPGA's own RAM, with lanes to match. `simulate` and "
-    "`weights` say which a model takes.  [default: off chip]",
+    help="Whether the weights lie in the FPGA's own RAM, with lanes to match.  [default: off chip]",
 )
 seed = click.option(
     "--seed", type=click.IntRange(0), default=0, show_default=True, help="Seed of the stimulus."

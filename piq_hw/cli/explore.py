@@ -5,7 +5,7 @@ import click
 
 from piq_hw.cli import _design, _options, _paging
 from piq_hw.cli._output import plain, print_json, print_table, progress_bar, rate, size
-from piq_hw.exploration.defaults import CACHES, FORMATS, FRONT_JOBS, HEAD_FORMATS, MOST_WORKERS
+from piq_hw.exploration.defaults import CACHES, FORMATS, FRONT_JOBS, MOST_WORKERS
 
 if TYPE_CHECKING:
     from piq_hw.exploration.results import Exploration, Point
@@ -35,7 +35,7 @@ _FILE = click.Path(path_type=Path)
     "head_formats",
     metavar="FORMAT",
     multiple=True,
-    help=f"Of the output head.  [default: {', '.join(HEAD_FORMATS)}]",
+    help="Of the output head.  [default: the two of piq4, piq6 and piq8 that suit the blocks]",
 )
 @click.option(
     "--cache",

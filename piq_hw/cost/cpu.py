@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from piq_hw.cost.context import choose_context, memory_problem
 from piq_hw.cost.estimate import Estimate, MemoryUse, Part, Roofs, Seconds
-from piq_hw.cost.footprint import arena_bytes, image_bytes
+from piq_hw.cost.footprint import image_parts, session_parts
 from piq_hw.cost.work import Work, float_work, instructions, products_work
 from piq_hw.errors import InputError
 from piq_hw.families.architecture import Architecture
@@ -19,7 +19,7 @@ class CpuCost:
     """A model's work, which is the same on every CPU."""
 
     def __init__(self, tensors: Sequence[StoredTensor], model: Architecture | None = None) -> None:
-        self._model, self._image_bytes = model, image_bytes(tensors)
+        self._model, self._weights = model, image_parts(tensors)
         self._products = products_work(tensors)
         self._floats = functools.cache(functools.partial(float_work, tensors))
 
@@ -36,9 +36,9 @@ class CpuCost:
 
         def memory_at(context: int | None) -> MemoryUse:
             if model and context:
-                needed = self._image_bytes + arena_bytes(model, context, cache, threads)
-                return MemoryUse(memory.name, "weights and cache", needed, memory.bytes)
-            return MemoryUse(memory.name, "weights", self._image_bytes, memory.bytes)
+                contents = self._weights | session_parts(model, context, cache, threads)
+                return MemoryUse.of(memory.name, "weights and cache", memory.bytes, contents)
+            return MemoryUse.of(memory.name, "weights", memory.bytes, self._weights)
 
         context = choose_context(model, context, lambda tokens: memory_at(tokens).fits)
         works = self._products + (self._floats(model, context, cache) if model else [])

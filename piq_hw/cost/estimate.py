@@ -25,6 +25,13 @@ class MemoryUse:
     holds: str
     needed: int
     available: int
+    contents: dict[str, int]
+    """What `needed` is made of."""
+
+    @classmethod
+    def of(cls, name: str, holds: str, available: int, contents: dict[str, int]) -> "MemoryUse":
+        held = {kind: size for kind, size in contents.items() if size}
+        return cls(name, holds, sum(held.values()), available, held)
 
     @property
     def fits(self) -> bool:

@@ -7,19 +7,31 @@ from typing import cast
 from piq_hw.cost.context import choose_context
 from piq_hw.families.architecture import Architecture
 from piq_hw.piqfile.layout import StoredTensor
-from piq_hw.runtime.arena import DEFAULT_BATCH, session_bytes
+from piq_hw.runtime.arena import DEFAULT_BATCH, padded_cache_bytes, session_bytes
 from piq_hw.runtime.image import matrix_bytes
 from piq_hw.targets.schema import CpuTarget
+
+_KINDS = {"block": "blocks", "head": "head", "embedding": "embedding", "array": "norms and tables"}
 
 
 def image_bytes(tensors: Sequence[StoredTensor]) -> int:
     """The padded matrices, their gains and the floats. A tokenizer's tables come on top."""
-    size = 0
+    return sum(image_parts(tensors).values())
+
+
+def image_parts(tensors: Sequence[StoredTensor]) -> dict[str, int]:
+    sizes = dict.fromkeys(_KINDS.values(), 0)
     for tensor in tensors:
         shape = tensor.spec.shape
-        size += matrix_bytes(tensor.format, *shape) if tensor.format else 4 * prod(shape)
-        size += 4 * shape[-1] * (tensor.gain and not tensor.spec.reads_like)
-    return size
+        size = matrix_bytes(tensor.format, *shape) if tensor.format else 4 * prod(shape)
+        sizes[_KINDS[tensor.spec.role]] += size
+        sizes[_KINDS["array"]] += 4 * shape[-1] * (tensor.gain and not tensor.spec.reads_like)
+    return sizes
+
+
+def session_parts(model: Architecture, context: int, cache: str, threads: int) -> dict[str, int]:
+    cached = padded_cache_bytes(model, context, cache)
+    return {"cache": cached, "working space": arena_bytes(model, context, cache, threads) - cached}
 
 
 def arena_bytes(model: Architecture, context: int, cache: str, threads: int) -> int:

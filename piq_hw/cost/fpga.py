@@ -1,7 +1,6 @@
 """One decoded token on an FPGA board: the accelerator's cycles, the link and the host, in turn."""
 
 from collections import Counter, defaultdict
-from dataclasses import replace
 from functools import cached_property
 
 from piq_hw.cost.accelerator import transfer_cycles
@@ -49,7 +48,9 @@ class FpgaCost:
 
         def memories_at(context: int | None) -> list[MemoryUse]:
             cached = cache_bytes(model, context, cache) if model and context else 0
-            return _memories(placement, other_bytes + cached)
+            return _memories(
+                placement, self._weights, {"norms and tables": other_bytes, "cache": cached}
+            )
 
         context = choose_context(model, context, lambda tokens: memories_at(tokens)[-1].fits)
         host_work, seconds = [], Seconds(self._seconds)
@@ -95,6 +96,13 @@ class FpgaCost:
             host_work=host_work,
             basis="cycle-exact",
         )
+
+    @cached_property
+    def _weights(self) -> dict[str, int]:
+        sizes = {"blocks": 0, "head": 0}
+        for part in self._layers:
+            sizes["head" if part.kind == "head" else "blocks"] += part.bytes
+        return sizes | {"padding": self.placement.image.size - sum(sizes.values())}
 
     @cached_property
     def _stream_bytes(self) -> int:
@@ -165,12 +173,14 @@ def _job_cost(placement: Placement, transfer: Transfer) -> tuple[int, Seconds]:
     )
 
 
-def _memories(placement: Placement, host_bytes: int) -> list[MemoryUse]:
+def _memories(
+    placement: Placement, weights: dict[str, int], of_host: dict[str, int]
+) -> list[MemoryUse]:
     memory, main, host = placement.memory, placement.target.memory, placement.target.host
-    weights = MemoryUse(memory.name, "weights", placement.image.size, memory.bytes)
+    own = MemoryUse.of(memory.name, "weights", memory.bytes, weights)
     if host.memory_bytes is not None:
-        return [weights, MemoryUse(host.name, "cache", host_bytes, host.memory_bytes)]
+        return [own, MemoryUse.of(host.name, "cache", host.memory_bytes, of_host)]
     if placement.on_chip:
-        return [weights, MemoryUse(main.name, "cache", host_bytes, main.bytes)]
-    holds = "weights and cache" if host_bytes else "weights"
-    return [replace(weights, holds=holds, needed=weights.needed + host_bytes)]
+        return [own, MemoryUse.of(main.name, "cache", main.bytes, of_host)]
+    holds = "weights and cache" if any(of_host.values()) else "weights"
+    return [MemoryUse.of(memory.name, holds, memory.bytes, weights | of_host)]

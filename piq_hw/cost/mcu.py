@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from typing import cast
 
 from msgspec import structs
@@ -12,10 +13,10 @@ from piq_hw.cost.estimate import Estimate, MemoryUse, Paging, Part, Roofs, Secon
 from piq_hw.cost.mcu_timing import seconds_by_kind
 from piq_hw.cost.rv32 import token_steps
 from piq_hw.piqfile.layout import StoredTensor
-from piq_hw.runtime.placement import PLACE_NAMES, RAMS, Place, Placement, capacities
+from piq_hw.runtime.placement import PLACE_NAMES, RAMS, Place, Placement, capacities, reserved_bytes
 from piq_hw.runtime.planner import Planner
 from piq_hw.targets.loading import with_psram
-from piq_hw.targets.schema import McuTarget, Psram
+from piq_hw.targets.schema import McuTarget, Psram, Storage
 
 _PSRAM_PARTS_MIB = (16, 32)
 _SHORT_CONTEXT = 128
@@ -87,7 +88,11 @@ def estimate_on_mcu(
 
 
 def _reading_seconds(target: McuTarget, read: Counter[Place]) -> dict[Place, float]:
-    places: dict[Place, Psram] = {"psram": target.psram, "flash": target.flash, "card": target.card}
+    places: dict[Place, Psram | Storage] = {
+        "psram": target.psram,
+        "flash": target.flash,
+        "card": target.card,
+    }
     return {place: read[place] / (own.megabytes_per_second * 1e6) for place, own in places.items()}
 
 
@@ -152,12 +157,27 @@ def fitting_context(planner: Planner, target: McuTarget, asked: int | None) -> i
 
 def memory_map(placement: Placement) -> list[MemoryUse]:
     return [
-        MemoryUse(PLACE_NAMES[place], _contents(placement, place), placement.used(place), size)
+        MemoryUse.of(
+            PLACE_NAMES[place], _holds(placement, place), size, _contents(placement, place)
+        )
         for place, size in capacities(placement.target).items()
     ]
 
 
-def _contents(placement: Placement, place: Place) -> str:
+def _contents(placement: Placement, place: Place) -> dict[str, int]:
+    if place not in RAMS:
+        program = reserved_bytes(placement.target, place)
+        return {"image": placement.used(place) - program, "program": program}
+    sizes = Counter[str]()
+    for name, block in placement.blocks.items():
+        if block.place == place and (kind := _BLOCK_NAMES.get(name.replace("_1", "_0"))):
+            sizes[kind] += block.size
+    pinned = compress(placement.image.pages, map(place.__eq__, placement.pages))
+    sizes["pinned pages"] = sum(page.size for page in pinned)
+    return {**sizes, "reserved": placement.used(place) - sizes.total()}
+
+
+def _holds(placement: Placement, place: Place) -> str:
     pages = placement.pages.count(place)
     if place in RAMS:
         blocks = [

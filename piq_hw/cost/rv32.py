@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
@@ -135,6 +135,7 @@ def _rounding(columns: int, gain: bool, hadamard: bool) -> Step:
     return Step(work.kind, Shares(work.units))
 
 
+@lru_cache(maxsize=1 << 16)
 def _check(page: int, size: int) -> Step:
     return Step(CHECKSUMS, _checksum(size // 4), page)
 

@@ -8,7 +8,7 @@ from typing import cast
 from piq_hw.cost.accelerator import transfer_cycles
 from piq_hw.cost.context import choose_context, memory_problem
 from piq_hw.cost.estimate import Estimate, MemoryUse, Part, Seconds
-from piq_hw.cost.footprint import arena_bytes, image_bytes
+from piq_hw.cost.footprint import image_bytes, session_parts
 from piq_hw.cost.fpga import FpgaCost
 from piq_hw.families.architecture import Architecture
 from piq_hw.families.registry import EMBEDDING, FAMILIES
@@ -118,14 +118,15 @@ def estimate_standalone(
 def standalone_memories(
     placement: Placement, model: Architecture, image_size: int, context: int
 ) -> list[MemoryUse]:
-    weights = placement.image
-    stored = SRAM_BYTES + image_size + weights.size
-    working = image_size + weights.directory_bytes + arena_bytes(model, context, "float32", 1)
-    flash = MemoryUse("flash", "program and model", stored, FLASH_BYTES - FLASH_OFFSET)
+    weights = {"weights": placement.image.size}
+    stored = weights | {"norms and tables": image_size, "program": SRAM_BYTES}
+    working = {"norms and tables": image_size + placement.image.directory_bytes}
+    working |= session_parts(model, context, "float32", 1)
+    flash = MemoryUse.of("flash", "program and model", FLASH_BYTES - FLASH_OFFSET, stored)
     if not placement.on_chip:
-        return [flash, MemoryUse("SDRAM", "model and cache", weights.size + working, SDRAM_BYTES)]
-    near = MemoryUse(placement.memory.name, "weights", weights.size, placement.memory.bytes)
-    return [flash, near, MemoryUse("SDRAM", "tables and cache", working, SDRAM_BYTES)]
+        return [flash, MemoryUse.of("SDRAM", "model and cache", SDRAM_BYTES, weights | working)]
+    near = MemoryUse.of(placement.memory.name, "weights", placement.memory.bytes, weights)
+    return [flash, near, MemoryUse.of("SDRAM", "tables and cache", SDRAM_BYTES, working)]
 
 
 def standalone_context(

@@ -88,9 +88,9 @@ def _why_none(designs: Sequence[Candidate], constraints: Constraints, most_loss:
         smallest = min(designs, key=_distance_from_fitting)
         advised = smallest.estimator.estimate(smallest.board.target, smallest.options).problem
         problem = " ".join((advised or smallest.point.problem or "").splitlines())
-        poor = smallest.point.loss > most_loss
-        besides = f" Formats that narrow do not keep {_limit(smallest.point, most_loss)}."
-        return f"No design fits. Even with {smallest.point.formats()}, {problem}{besides * poor}"
+        point = smallest.point
+        quality = "" if point.kl is None else f" (a KL of about {point.kl:.2g})"
+        return f"No design fits. Even with {point.formats()}{quality}, {problem}"
     if good := [point for point in fitting if point.loss <= most_loss]:
         fastest = max(good, key=lambda point: point.tokens_per_second)
         return (

@@ -85,7 +85,7 @@ def explore(
     by_board: dict[Board, list[Candidate]] = {}
     for done, board in enumerate(boards):
         progress(f"Rating designs for {board.target.name}", done, len(boards))
-        by_board[board] = [design for own in estimators for design in sweep.rate(own, board)]
+        by_board[board] = list(sweep.rate(estimators, board))
     designs = [design for own in by_board.values() for design in own]
     if not designs:
         raise InputError(sweep.refusals[boards[0]])

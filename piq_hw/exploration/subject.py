@@ -12,7 +12,8 @@ from piq_hw.checkpoints.opening import open_checkpoint, read_tokenizer
 from piq_hw.cost.quality import Method
 from piq_hw.errors import InputError
 from piq_hw.estimator import Estimator
-from piq_hw.exploration.defaults import FORMATS, HEAD_FORMATS
+from piq_hw.exploration.defaults import FORMATS, HEAD_FORMATS, WIDE_HEAD_FORMATS
+from piq_hw.formats.catalogue import get_format
 from piq_hw.models import checkpoint_source, is_quantized, open_model
 
 _Names = Sequence[str | None]
@@ -61,8 +62,9 @@ class Subject:
             head_formats = HEAD_FORMATS[:1]
         blocks = formats or ([None] if checkpoint.ternary else FORMATS)
         return [
-            Estimator(checkpoint_source(self.model, checkpoint, *pair))
-            for pair in product(blocks, head_formats or HEAD_FORMATS)
+            Estimator(checkpoint_source(self.model, checkpoint, block, head))
+            for block in blocks
+            for head in head_formats or _suited_heads(block)
         ]
 
     def checkpoint(self) -> Checkpoint:
@@ -78,6 +80,10 @@ class Subject:
         """With paths that hold in any working folder."""
         calibrate, tokenizer = (p and p.absolute() for p in (self.calibrate, self.tokenizer))
         return Subject(absolute_source(self.model), calibrate, self.fast, tokenizer)
+
+
+def _suited_heads(block: str | None) -> tuple[str, ...]:
+    return WIDE_HEAD_FORMATS if block and get_format(block).bits_per_weight > 6 else HEAD_FORMATS
 
 
 def absolute_source(model: str) -> str:

@@ -9,10 +9,10 @@ from piq_hw.cost.quality import Method, gaussian_error
 from piq_hw.errors import InputError
 from piq_hw.estimator import Estimator, Options, Sizes
 from piq_hw.exploration.results import Point
-from piq_hw.formats.caches import DEFAULT_CACHE
+from piq_hw.formats.caches import DEFAULT_CACHE, get_cache_format
 from piq_hw.formats.catalogue import BLOCK
 from piq_hw.hardware.design import MAX_LANES, power_of_two_from
-from piq_hw.targets.schema import CpuTarget, FpgaTarget, Target
+from piq_hw.targets.schema import CpuTarget, FpgaTarget, McuTarget, Target
 
 _LANE_FACTORS = (0.25, 0.5, 2)
 """Of the fewest lanes that keep up with the memory."""
@@ -50,20 +50,21 @@ class Sweep:
     refusals: dict[Board, str] = field(default_factory=dict)
     """Why a board could not take some design at all."""
 
-    def rate(self, estimator: Estimator, board: Board) -> Iterator[Candidate]:
-        head = estimator.head_format
-        own = {
-            "format": estimator.format.name,
-            "head_format": head.name if head else None,
-            "weight_error": gaussian_error(estimator.format.levels),
-        }
-        for options in self._options(estimator, board):
-            try:
-                estimate = estimator.estimate(board.target, options, advise=False)
-            except InputError as error:
-                self.refusals.setdefault(board, str(error))
-                continue
-            point = Point.of(estimate, kl=estimator.kl(options.cache, self.method), **own)
+    def rate(self, estimators: Sequence[Estimator], board: Board) -> Iterator[Candidate]:
+        designs = [(own, options) for own in estimators for options in self._options(own, board)]
+        if isinstance(target := board.target, McuTarget):
+            # A model that is far too large has very many pages to follow, for nothing.
+            fitting = [(own, options) for own, options in designs if own.fits_mcu(target, options)]
+            designs = fitting or [min(designs, key=lambda design: _size(*design))]
+        for estimator, options in designs:
+            estimate = estimator.estimate(target, options, advise=False)
+            point = Point.of(
+                estimate,
+                format=estimator.format.name,
+                head_format=estimator.head_format.name if estimator.head_format else None,
+                kl=estimator.kl(options.cache, self.method),
+                weight_error=gaussian_error(estimator.format.levels),
+            )
             yield Candidate(estimator, board, options, point)
 
     def _options(self, estimator: Estimator, board: Board) -> Iterator[Options]:
@@ -98,9 +99,8 @@ class Sweep:
                 engines.setdefault((on_chip, engine), options)
             return engine.lanes if placement.fits else None
 
-        weights = sum(m.format.matrix_bytes(m.rows, m.columns) for m in estimator.source.matrices)
         room = target.on_chip.bytes if target.on_chip else 0
-        for on_chip in (False, True) if weights <= room else (False,):
+        for on_chip in (False, True) if _weight_bytes(estimator) <= room else (False,):
             for lanes in self.lanes:
                 add(on_chip, lanes)
             if not self.lanes and (usual := add(on_chip, None)):
@@ -122,3 +122,11 @@ def _within_part(
         return options
     longest = max(2 * BLOCK, *(matrix.columns for matrix in placement.matrices))
     return replace(options, sizes=Sizes(lanes, max_columns=power_of_two_from(longest)))
+
+
+def _size(estimator: Estimator, options: Options) -> tuple[int, int]:
+    return _weight_bytes(estimator), get_cache_format(options.cache).bits
+
+
+def _weight_bytes(estimator: Estimator) -> int:
+    return sum(m.format.matrix_bytes(m.rows, m.columns) for m in estimator.source.matrices)

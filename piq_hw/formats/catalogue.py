@@ -49,6 +49,9 @@ class Format:
     codebook: tuple[int, ...] | None = None
     """The rising int8 levels of the codes from `code_min` up, if they are not evenly spaced."""
 
+    def __hash__(self) -> int:
+        return hash(self.name)
+
     @property
     def level_offset(self) -> float:
         """What is added to a code before it is scaled."""

@@ -62,7 +62,9 @@ def _row(point: Point) -> dict[str, Any]:
             for part in (*own.layers, *own.host_work)
         ],
         "waits": [(name, _short(seconds)) for name, seconds in own.seconds.items() if seconds],
-        "memories": [(m.name, m.holds, m.needed, m.available) for m in own.memories],
+        "memories": [
+            (m.name, m.needed, m.available, tuple(m.contents.items())) for m in own.memories
+        ],
     }
 
 

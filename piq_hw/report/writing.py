@@ -73,7 +73,6 @@ def _one_design(result: Simulation) -> Exploration:
         kl=result.estimated_kl,
         weight_error=gaussian_error(get_format(result.format).levels),
         meets_constraints=result.fits,
-        on_front=result.fits,
         commands=[result.verilog_command] if result.verilog_command and result.fits else [],
     )
     notes = []

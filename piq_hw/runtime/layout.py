@@ -4,6 +4,7 @@
 """
 
 import zlib
+from functools import cache
 
 import numpy as np
 
@@ -38,6 +39,7 @@ LAYER_SLOTS = (
 )
 
 
+@cache
 def slot_number(name: str) -> int:
     """A tensor's place in the image's table, from a name such as `head` or `layers.3.up`."""
     if name in MODEL_SLOTS:

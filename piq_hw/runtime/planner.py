@@ -6,7 +6,7 @@ A cache that evicts the least recently used page would never hit.
 from bisect import bisect_left
 from collections.abc import Iterator
 from copy import copy
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from itertools import product
 
 from msgspec.structs import replace
@@ -51,6 +51,8 @@ class Planner:
     ) -> None:
         self.model, self._cache_format = model, cache_format
         self._longest_row = max(e.shape[1] for e in contents.entries if e and e.format)
+        matrices = {entry for entry in contents.entries if entry and entry.format}
+        self._least_paged_bytes = sum(e.shape[0] // e.unit[0] * e.unit[1] for e in matrices)
         least = least_page_bytes(contents.entries)
         usual = sorted({max(size, least) for size in _PAGE_BYTES}, reverse=True)
         self._page_sizes = usual if page_bytes is None else [page_bytes]
@@ -72,13 +74,7 @@ class Planner:
 
     def place(self, target: McuTarget, context: int) -> Placement:
         """The largest pages and batch among those that stream least. It may not fit."""
-        choices = list(self._choices(target, context))
-        fitting = [choice for choice in choices if _fit(target, choice[2])]
-        image, (batch, table_bytes), blocks = (
-            min(fitting, key=lambda choice: _rank(target, choice))
-            if fitting
-            else min(choices, key=lambda choice: _excess(target, choice[2]))
-        )
+        image, (batch, table_bytes), blocks = self._best_choice(target, context)
         in_flash = _flash_range(target, image)
         pinned = _pin(image, _by_urgency(target, image), _free(target, blocks))
         if len(pinned) == len(image.pages) and image.size <= _room(target, "flash"):
@@ -139,6 +135,19 @@ class Planner:
             remedy = f"Give --psram {_whole_mib(least)} or more"
             remedy = remedy if least <= MAX_PSRAM_MIB * _MIB else "Use a smaller model"
         return f"the model needs {need}{at}, and {target.name} has {have:,}. {remedy}"
+
+    def _best_choice(self, target: McuTarget, context: int) -> _Choice:
+        must_stream = self._least_paged_bytes > sum(_room(target, place) for place in RAMS)
+        choices, fitting = [], []
+        for choice in self._choices(target, context):
+            choices.append(choice)
+            if _fit(target, choice[2]):
+                if must_stream and _is_stored(target, choice[0]):
+                    return choice  # No later one ranks higher.
+                fitting.append(choice)
+        if fitting:
+            return min(fitting, key=lambda choice: _rank(target, choice))
+        return min(choices, key=lambda choice: _excess(target, choice[2]))
 
     def _least_psram(self, target: McuTarget, context: int) -> int:
         sizes = range(1 << 60)
@@ -231,8 +240,11 @@ def _pin(image: ImagePlan, numbers: list[int], free: dict[Place, int]) -> dict[i
 
 def _by_urgency(target: McuTarget, image: ImagePlan) -> list[int]:
     """The numbers of the pages, from those that gain most by a pin."""
-    in_flash = _flash_range(target, image)
+    return _ordered(image, _flash_range(target, image))
 
+
+@lru_cache(maxsize=4)
+def _ordered(image: ImagePlan, in_flash: range) -> list[int]:
     def key(number: int) -> tuple[bool, bool, float]:
         page = image.pages[number]
         # Pins that are spread evenly are multiplied while the card reads the page after them.

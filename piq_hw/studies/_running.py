@@ -1,7 +1,6 @@
 """Finding studies by name, and writing their files."""
 
 import ast
-import csv
 import os
 import pkgutil
 from collections.abc import Callable
@@ -13,6 +12,7 @@ from types import ModuleType
 from piq_hw.errors import InputError, unknown_name
 from piq_hw.files import filling
 from piq_hw.studies._study import Result, Row, Settings
+from piq_hw.tables import write_csv
 from piq_hw.toolchain.programs import require_module
 
 _FIGURE_INCHES = (11, 4.5)
@@ -60,7 +60,7 @@ def run_study(
     table, plot = f"{known}.csv", f"{known}.png"
     with filling(Path(output)) as scratch:
         result = _module(known).run(settings)
-        _write_table(result, scratch / table)
+        write_csv(scratch / table, result.rows)
         _write_plot(result, scratch / plot)
     files = [Path(output, table), Path(output, plot)]
     return Study(known, seed, result.caption, list(result.rows), files)
@@ -79,13 +79,6 @@ def _summary(name: str) -> str:
 
 def _module(name: str) -> ModuleType:
     return import_module(f"piq_hw.studies.{name.replace('-', '_')}")
-
-
-def _write_table(result: Result, path: Path) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.DictWriter(file, list(result.rows[0]))
-        writer.writeheader()
-        writer.writerows(result.rows)
 
 
 def _write_plot(result: Result, path: Path) -> None:

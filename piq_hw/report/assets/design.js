@@ -8,6 +8,8 @@ const engineOf = (point) =>
     ? `${point.threads} thread${point.threads > 1 ? "s" : ""}`
     : `${number(point.lanes)} lanes${point.on_chip ? ", on chip" : ""}`;
 
+const klText = (point) => (point.kl_basis === "measured" ? number(point.kl) : `~${rough(point.kl)}`);
+
 function drawDesign(report, point) {
   const reason = report.choices.find((choice) => report.points[choice.point] === point)?.reason;
   byId("design-title").replaceChildren(swatch(point.colour), `${point.target}: ${formatsOf(point)}`);
@@ -25,12 +27,12 @@ function drawDesign(report, point) {
 }
 
 function figuresOf(report, point) {
-  const range = point.kl_basis === "estimated" ? `: ${klRange(report, point).map(number).join(" to ")}` : "";
+  const range = point.kl_basis === "estimated" ? `: ${klRange(report, point).map(rough).join(" to ")}` : "";
   const figures = [
-    [report.unit, number(point.tokens_per_second), point.basis],
+    [report.unit, number(point.tokens_per_second), `estimated; ${point.basis}`],
     point.kl === null
       ? ["squared error", number(point.weight_error), "calculated, on a Gaussian"]
-      : ["KL", number(point.kl), point.kl_basis + range],
+      : ["KL", klText(point), point.kl_basis + range],
     ["memory", size(point.memory_bytes), "counted"],
   ];
   if (point.luts !== null) {
@@ -52,7 +54,7 @@ function drawRoofline(point) {
   const across = [ridge / 2, ridge * 2, ...spots.flatMap((spot) => [spot.intensity / 1.5, spot.intensity * 1.5])];
   const plot = chart(
     byId("roofline"),
-    250,
+    280,
     { title: "MACs for a byte of weights", format: number, values: across },
     { title: "MACs a second", format: large, values: [...across.map(roof), point.roof_macs * 1.3, whole.rate, ...spots.map((s) => s.rate)] },
   );
@@ -74,8 +76,10 @@ function drawRoofline(point) {
     label(name, x(spot.intensity), y(spot.rate), spot === whole ? "var(--ink)" : point.colour);
   }
   const memory = point.roof_bytes ? ` and ${size(point.roof_bytes)}/s` : "; the weights lie in fast memory";
+  const above = spots.some((spot) => spot.rate > 1.01 * roof(spot.intensity));
+  const mean = above ? " The latter is a mean over several memories, which a layer in a fast one beats." : "";
   byId("roofline-basis").textContent =
-    `The roof is ${large(point.roof_macs)} MACs/s${memory}, from the target's rates. Basis of the dots: ${point.basis}.`;
+    `The roof is ${large(point.roof_macs)} MACs/s${memory}, from the target's rates.${mean} Basis of the dots: ${point.basis}.`;
 }
 
 const bar = (share, background) => html("i", { style: { width: `${100 * share}%`, background } });
@@ -103,18 +107,22 @@ function drawLayers(report, point) {
 }
 
 function drawMemories(point) {
-  const rows = point.memories.filter(([, , needed, available]) => needed || available);
+  const rows = point.memories.filter(([, needed]) => needed);
+  const kinds = [...new Set(rows.flatMap(([, , , contents]) => contents.map(([kind]) => kind)))];
+  const colour = (kind) => colourOf(kinds.indexOf(kind));
   byId("memories").replaceChildren(
-    ...rows.map(([name, holds, needed, available]) =>
+    ...rows.map(([name, needed, available, contents]) =>
       html(
         "div",
         { class: needed > available ? "memory over" : "memory" },
         html("div", {}, html("b", {}, name), html("span", {}, `${size(needed)} of ${size(available)}`)),
-        html("div", { class: "track" }, needed ? bar(Math.min(1, needed / available), "") : ""),
-        html("small", {}, needed ? holds : "unused"),
+        html("div", { class: "track filling" }, bar(Math.min(1, needed / available), "")),
+        html("div", { class: "track" }, ...contents.map(([kind, bytes]) => bar(bytes / needed, colour(kind)))),
+        ...contents.map(([kind, bytes]) => html("span", { class: "key" }, swatch(colour(kind)), `${kind} ${size(bytes)}`)),
       ),
     ),
   );
   const at = point.context ? `, at a context of ${number(point.context)} tokens` : "";
-  byId("memories-basis").textContent = `Basis: counted from the model's shapes, with padding${at}.`;
+  byId("memories-basis").textContent =
+    `The thin bar is how full a memory is, and the thick one what fills it. Basis: counted from the model's shapes, with padding${at}.`;
 }

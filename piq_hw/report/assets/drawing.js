@@ -24,6 +24,7 @@ const colourOf = (number) => COLOURS[number % COLOURS.length];
 const threeDigits = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
 const wholeNumber = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const number = (value) => (value >= 1000 ? wholeNumber : threeDigits).format(value);
+const rough = (value) => number(Number(value.toPrecision(2)));
 const percent = (share) => `${(100 * share).toFixed(share < 0.095 ? 1 : 0)}%`;
 
 function inUnits(value, units) {
@@ -39,10 +40,10 @@ const large = (value) => inUnits(value, [[1e12, "T"], [1e9, "G"], [1e6, "M"], [1
 function logScale(values, start, end, pixelsPerTick) {
   const logs = values.map(Math.log10);
   let [low, high] = [logs.reduce((a, b) => Math.min(a, b)), logs.reduce((a, b) => Math.max(a, b))];
-  const margin = Math.max((high - low) * 0.06, 0.15 - (high - low) / 2);
+  const margin = Math.max((high - low) * 0.06, 0.1 - (high - low) / 2);
   [low, high] = [low - margin, high + margin];
   const scale = (value) => start + ((Math.log10(value) - low) / (high - low)) * (end - start);
-  const ticksOf = (multiples, stride) => {
+  const ticksOf = (multiples, stride = 1) => {
     const ticks = [];
     for (let power = Math.floor(low); power <= high; power += stride) {
       ticks.push(...multiples.map((multiple) => multiple * 10 ** power));
@@ -51,7 +52,8 @@ function logScale(values, start, end, pixelsPerTick) {
   };
   const roomy = (ticks) =>
     ticks.every((tick, n) => !n || Math.abs(scale(tick) - scale(ticks[n - 1])) >= pixelsPerTick);
-  const tried = [[[1, 1.5, 2, 3, 4, 5, 7], 1], [[1, 2, 5], 1], [[1, 3], 1], [[1], 1], [[1], 2], [[1], 4]];
+  const finest = [1, 1.2, 1.4, 1.6, 1.8, 2, 2.5, 3, 3.5, 4, 4.5, 5, 6, 7, 8, 9];
+  const tried = [[finest], [[1, 1.5, 2, 3, 4, 5, 7]], [[1, 2, 5]], [[1, 3]], [[1]], [[1], 2], [[1], 4]];
   const ticks = tried.map((each) => ticksOf(...each)).find(roomy) ?? [];
   return Object.assign(scale, { least: 10 ** low, most: 10 ** high, ticks });
 }

@@ -16,7 +16,7 @@ function drawHeader(report) {
     report.points.length > 1
       ? `${count("target")} designs, of which ${count("fits")} fit and ${count("on_front")} are on a board's Pareto front.`
       : "One design.",
-    report.context && `Each decodes the last token of a context of ${number(report.context)}.`,
+    report.context && `Speeds are for the last token of a context of ${number(report.context)}.`,
     report.min_tokens_per_second && `At least ${number(report.min_tokens_per_second)} ${report.unit}.`,
     report.max_kl && `A KL of at most ${number(report.max_kl)}.`,
     "No figure was measured on a board.",
@@ -41,7 +41,7 @@ function drawChoices(report, choose) {
       byId("choices").append(html("div", { class: "choice none" }, name, html("small", {}, choice.reason)));
       continue;
     }
-    const quality = point.kl === null ? "" : `; KL ${number(point.kl)}, ${point.kl_basis}`;
+    const quality = point.kl === null ? "" : `; KL ${klText(point)}`;
     const rate = html("span", {}, `${number(point.tokens_per_second)} ${report.unit}`);
     const button = html("button", { class: "choice" }, name, rate, html("small", {}, formatsOf(point) + quality));
     button.onclick = () => choose(point);

@@ -18,7 +18,7 @@ function drawPareto(report, shown, key, choose) {
     return () => {};
   }
   const single = report.points.length === 1;
-  const height = single ? 240 : holder.clientWidth < 600 ? 360 : 460;
+  const height = single ? 240 : holder.clientWidth < 600 ? 360 : 520;
   const costs = points.map((point) => point[key]);
   const plot = chart(
     holder,
