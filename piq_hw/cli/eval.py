@@ -23,6 +23,15 @@ from piq_hw.cli._output import print_json, print_table, progress_bar, size
 )
 @click.option("--context", type=int, help="Tokens in a chunk.  [default: 512]")
 @click.option("--layers/--no-layers", default=True, help="Make the table by layer.  [default: yes]")
+@click.option(
+    "--query-key-bits",
+    type=int,
+    metavar="N",
+    help="Also score queries and keys at 2 to 8 bits: with rho tuned for each head, and at 0.",
+)
+@click.option(
+    "--calibrate", metavar="FILE", type=click.Path(path_type=Path), help="Text to tune rho on."
+)
 @_decoding.backend
 @_decoding.cache
 @_decoding.threads
@@ -61,15 +70,25 @@ def command(file: Path, chunks: int, as_json: bool, **options: Any) -> None:
             ),
         )
         click.echo()
-    spread = "" if result.kl_standard_error is None else f" +/- {result.kl_standard_error:.4f}"
     click.echo(
         f"perplexity  {result.perplexity:,.2f}, against {result.float_perplexity:,.2f} in float\n"
-        f"KL          {result.kl:.4f}{spread} nats\n"
+        f"KL          {result.kl:.4f}{_spread(result.kl_standard_error)} nats\n"
         f"top token   the same at {result.top_token_agreement:.1%} of "
         f"{result.scored_tokens:,} positions\n"
         f"size        {size(result.file_bytes)}, "
         f"{result.bits_per_weight:.3f} bits a weight in the blocks"
     )
+    if heads := result.tuned_heads:
+        click.echo(
+            f"\nKL with queries and keys at {heads.bits} bits\n"
+            f"rho = 0     {heads.untuned_kl:.4f}\n"
+            f"rho tuned   {heads.kl:.4f}, a change of {heads.kl - heads.untuned_kl:+.4f}"
+            f"{_spread(heads.difference_standard_error)}"
+        )
+
+
+def _spread(error: float | None) -> str:
+    return "" if error is None else f" +/- {error:.4f}"
 
 
 def _cell(value: float | None, digits: int = 3) -> str:

@@ -4,6 +4,7 @@ import os
 import time
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from piq_hw.checkpoints.opening import open_checkpoint
 from piq_hw.errors import InputError
@@ -20,6 +21,9 @@ from piq_hw.piqfile.layout import SUFFIX, bits_per_weight
 from piq_hw.piqfile.reader import PiqFile
 from piq_hw.runtime.names import DEFAULT_BACKEND
 
+if TYPE_CHECKING:
+    from piq_hw.evaluation.tuned_heads import TunedHeads
+
 _SHORTEST_CONTEXT = 3
 _SHAPE = ("family", "layers", "width", "hidden", "heads", "kv_heads", "head_width", "vocabulary")
 
@@ -33,6 +37,7 @@ class Evaluation(Scores):
     backend: str
     seconds: float
     layers: list[LayerError]
+    tuned_heads: "TunedHeads | None"
 
 
 def evaluate(
@@ -46,11 +51,14 @@ def evaluate(
     cache: str = "float32",
     threads: int | None = None,
     layers: bool = True,
+    query_key_bits: int | None = None,
+    calibrate: str | os.PathLike[str] | None = None,
     progress: Progress = lambda label, done, total: None,
 ) -> Evaluation:
     """Score a quantized model on the file `text`, beside the float checkpoint `against`.
 
-    `context` is a chunk's length: 512, or the model's limit if that is less.
+    `context` is a chunk's length: 512, or the model's limit if that is less. With `query_key_bits`,
+    it also scores queries and keys rounded to so many, with rho tuned on the file `calibrate`.
     """
     began = time.perf_counter()
     file = model.file if isinstance(model, Model) else PiqFile(Path(model))
@@ -58,11 +66,21 @@ def evaluate(
     if context is None:
         context = min(DEFAULT_CONTEXT, architecture.max_context)
     check_context(architecture, context, _SHORTEST_CONTEXT)
-    decoder = open_decoder(backend, file, DecoderSettings(context, cache, threads))
-    tokens = read_chunks(Path(text), open_codec(file), chunks, context)
+    settings = DecoderSettings(context, cache, threads)
+    decoder = open_decoder(backend, file, settings)
+    codec = open_codec(file)
+    tokens = read_chunks(Path(text), codec, chunks, context)
+    tuning = None
+    if query_key_bits is not None or calibrate is not None:
+        from piq_hw.evaluation.tuned_heads import Tuning  # It loads SciPy.
+
+        tuning = Tuning.read(query_key_bits, calibrate, codec, tokens)
     original = open_original(file, against)
-    scores = score(decoder, Baseline(original, tokens), progress)
-    del decoder  # The table needs its memory.
+    baseline = Baseline(original, tokens)
+    scores = score(decoder, baseline, progress)
+    del decoder  # What follows needs its memory.
+    heads = tuning.score(file, settings, baseline, progress) if tuning else None
+    del baseline
     table = (
         compare_layers(original, passing_transformer(file), tokens[0], progress) if layers else []
     )
@@ -75,6 +93,7 @@ def evaluate(
         backend=backend.lower(),
         seconds=time.perf_counter() - began,
         layers=table,
+        tuned_heads=heads,
     )
 
 

@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from piq_hw.checkpoints.checkpoint import Checkpoint
 from piq_hw.errors import InputError
@@ -36,6 +37,7 @@ class Scores:
     """The mean of KL(float || quantized), in nats."""
     kl_standard_error: float | None
     """From the spread between chunks, so None for one."""
+    kl_by_chunk: list[float]
     top_token_agreement: float
     chunks: int
     scored_tokens: int
@@ -97,11 +99,17 @@ def score(
         perplexity=math.exp(min(loss, _LARGEST_LOSS)),
         float_perplexity=math.exp(min(float_loss, _LARGEST_LOSS)),
         kl=kl,
-        kl_standard_error=float(means[:, 2].std(ddof=1)) / math.sqrt(count) if count > 1 else None,
+        kl_standard_error=standard_error(means[:, 2]),
+        kl_by_chunk=means[:, 2].tolist(),
         top_token_agreement=agreement,
         chunks=count,
         scored_tokens=count * positions,
     )
+
+
+def standard_error(values: NDArray[np.float64]) -> float | None:
+    """Of their mean."""
+    return float(values.std(ddof=1)) / math.sqrt(len(values)) if len(values) > 1 else None
 
 
 def _sums(expected: Floats, found: Floats, following: Tokens) -> list[float]:

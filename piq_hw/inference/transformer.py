@@ -54,6 +54,8 @@ class Transformer:
     watch: Callable[[tuple[str, ...], Floats], None] = lambda names, x: None
     stored_rotary: NDArray[np.uint32] | None = None
     """A file's rotary steps. Without them they are derived from the architecture."""
+    round_heads: Callable[[int, Floats], Floats] = lambda layer, heads: heads
+    """Applies to a layer's queries, and to its keys, as `heads` gives them."""
 
     def body(self, tokens: Tokens, cache: KeyValueCache | None = None) -> Floats:
         """The state after the last block."""
@@ -109,7 +111,7 @@ class Transformer:
         queries, keys = self._norm(at + "query_norm", queries), self._norm(at + "key_norm", keys)
         if self._rotary is not None:
             queries, keys = rotate(queries, self._rotary, start), rotate(keys, self._rotary, start)
-        return queries, keys, values
+        return self.round_heads(layer, queries), self.round_heads(layer, keys), values
 
     @_ieee
     def feed_forward(self, layer: int, x: Floats) -> Floats:
