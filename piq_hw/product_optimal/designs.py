@@ -1,11 +1,11 @@
 """Quantizers for the factors of a product."""
 
-import math
 from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import ndtr
 
 from piq_hw.product_optimal.checks import (
     Doubles,
@@ -59,14 +59,15 @@ def product_quantizers(levels: int, other_levels: int, rho: float, *, terms: int
     starts = [product_quantizer(count, rho, terms=terms) for count in (levels, other_levels)]
     first, second = refine(starts, rho, terms)
     # One factor's levels may grow as the other's shrink. Keep both near their inputs.
-    gains = [
-        q.levels[-1] / start.levels[-1] for q, start in zip((first, second), starts, strict=True)
-    ]
-    factor = math.sqrt(gains[1] / gains[0])
+    factor = (_mean_square(second) / _mean_square(first)) ** 0.25
     return (
         ScalarQuantizer(first.levels * factor, first.thresholds),
         ScalarQuantizer(second.levels / factor, second.thresholds),
     )
+
+
+def _mean_square(quantizer: ScalarQuantizer) -> float:
+    return float(np.diff([0, *ndtr(quantizer.thresholds), 1]) @ quantizer.levels**2)
 
 
 def fit_quantizers(
@@ -74,7 +75,7 @@ def fit_quantizers(
 ) -> Pair:
     """For paired samples of any distribution, in their own units.
 
-    It starts from their companders, and moves the levels while the products' error falls.
+    It starts from their companders, fits each one's levels in turn, and keeps the best round.
     """
     xs, ys = paired_samples(x, y)
     first = PointDensity.from_samples(xs, ys).compander(levels)
@@ -82,16 +83,18 @@ def fit_quantizers(
         levels if other_levels is None else other_levels
     )
     products = xs * ys
-    rounded = second(ys)
-    best, least = (first, second), np.square(products - first(xs) * rounded).sum()
+    best, least = (first, second), np.square(products - first(xs) * second(ys)).sum()
     for _ in range(_FITTING_ROUNDS):
-        first = _fit_levels(first, xs, rounded, products)
-        held = first(xs)
-        second = _fit_levels(second, ys, held, products)
+        first = _fit_levels(first, xs, second(ys), products)
+        second = _fit_levels(second, ys, held := first(xs), products)
         rounded = second(ys)
-        if (error := np.square(products - held * rounded).sum()) >= least:
-            break
-        best, least = (first, second), error
+        if (error := np.square(products - held * rounded).sum()) < least:
+            best, least = (first, second), error
+        # If one factor's levels grew as the other's shrank, neither's midpoints would suit it.
+        ours, theirs = (xs @ held) * (rounded @ rounded), (ys @ rounded) * (held @ held)
+        if min(ours, theirs) > 0:
+            factor = (ours / theirs) ** 0.5
+            first, second = first.scaled(factor), second.scaled(1 / factor)
     return best
 
 

@@ -71,6 +71,18 @@ def test_keys_and_values_of_zero_on_each_kernel(tmp_path, cache):
         assert logits_of(model, backend, [33, 1, 1], cache) == expected, backend
 
 
+def test_zeros_within_a_vector_on_each_kernel(tmp_path):
+    def pair_up(name, weights):
+        """The transform turns equal neighbours into zeros."""
+        if name.endswith(".value"):
+            weights[1::2] = weights[::2]
+
+    model = quantized(random_checkpoint(tmp_path, CONFIGS["llama"]), edit=pair_up)
+    expected = logits_of(model, "reference", [5], "lloyd4")
+    for backend in EVERY_PRODUCT:
+        assert logits_of(model, backend, [5], "lloyd4") == expected, backend
+
+
 @pytest.mark.parametrize("backend", ["reference", "native"])
 def test_a_reset_forgets_the_centre(tmp_path, backend):
     model = quantized(random_checkpoint(tmp_path, CONFIGS["llama"]))

@@ -1,6 +1,7 @@
 import ml_dtypes
 import numpy as np
 import pytest
+from scipy.stats import norm
 
 from piq_hw.formats.catalogue import get_format
 from piq_hw.product_optimal import baselines
@@ -47,6 +48,14 @@ def test_the_laws_compress_to_even_steps():
     span = 1 + np.log(87.6)
     a = a / a[-1] * np.exp(steps[-1] * span - 1)
     assert np.where(a < 1, a, 1 + np.log(a)) / span == pytest.approx(steps)
+
+
+@pytest.mark.parametrize("levels", [4, 16, 256])
+@pytest.mark.parametrize("law", [baselines.mu_law, baselines.a_law])
+def test_no_other_range_serves_a_law_better(law, levels):
+    q, x = law(levels), norm.ppf((np.arange(20_000) + 0.5) / 20_000)
+    others = [np.mean((q.scaled(factor)(x) - x) ** 2) for factor in np.geomspace(0.1, 10, 40)]
+    assert np.mean((q(x) - x) ** 2) < 1.05 * min(others)
 
 
 @pytest.mark.parametrize("name", ["int8", "fp8", "nf4", "nvfp4"])

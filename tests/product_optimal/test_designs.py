@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.stats import truncnorm
 
 import piq_hw
 from piq_hw import InputError
@@ -78,6 +79,25 @@ def test_lloyd_max_has_the_published_levels():
     assert lloyd_max(8).levels[4:] == pytest.approx([0.2451, 0.7560, 1.344, 2.152], abs=1e-3)
 
 
+@pytest.mark.parametrize("levels", [5, 64, 256])
+def test_lloyd_max_meets_both_of_its_conditions(levels):
+    """It is the baseline of the others, and comes from the same Newton's method."""
+    q = lloyd_max(levels)
+    centroids = truncnorm.mean([-np.inf, *q.thresholds], [*q.thresholds, np.inf])
+    assert q.levels == pytest.approx(centroids, abs=1e-6)
+    assert q.thresholds == pytest.approx((q.levels[1:] + q.levels[:-1]) / 2, abs=1e-6)
+
+
+def test_a_number_on_a_threshold_goes_up():
+    assert ScalarQuantizer([-1, 1, 3]).codes([-1e-9, 0, 2]).tolist() == [0, 1, 2]
+
+
+def test_a_caller_cannot_spoil_a_shared_design():
+    for values in (lloyd_max(4).levels, lloyd_max(4).thresholds):
+        with pytest.raises(ValueError, match="read-only"):
+            values *= 1
+
+
 @pytest.mark.parametrize(("rho", "terms"), [(0, 1), (0.5, 1), (-0.9, 1), (-0.7, 100)])
 def test_the_error_of_any_two_quantizers(rho, terms):
     first, second = baselines.normal_float().scaled(2.5), ScalarQuantizer([-1, 0.2, 1, 2])
@@ -101,6 +121,24 @@ def test_unequal_counts():
     assert 0.75 < error / predicted_error(8, -0.6, 32) < 1
 
 
+def test_a_pair_for_a_sum_has_less_bias_and_stays_near_its_inputs():
+    for_one, for_many = (product_quantizers(8, 32, 0.8, terms=terms) for terms in (1, 64))
+    errors = [integrated(first, 0.8, second, terms=64) for first, second in (for_one, for_many)]
+    assert errors[1] < 0.85 * errors[0]
+    x = correlated(0)[0]
+    assert [q(x).std() for q in for_many] == pytest.approx([1, 1], abs=0.1)
+
+
+def test_fitting_to_independent_factors_finds_their_own_best_levels():
+    """Lloyd-Max's for a Laplacian of variance 1 are published."""
+    x, y = np.random.default_rng(0).laplace(scale=0.5**0.5, size=(2, 50_000))
+    best = ScalarQuantizer([-1.834, -0.420, 0.420, 1.834]), ScalarQuantizer([-0.707, 0.707])
+    fitted = fit_quantizers(x, y, 4, 2)
+    assert [len(q.levels) for q in fitted] == [4, 2]
+    found, least = (np.mean((x * y - p(x) * q(y)) ** 2) for p, q in (fitted, best))
+    assert found < 1.002 * least
+
+
 def test_fitting_to_samples_in_their_own_units():
     x, y = correlated(0.9, 100_000)
     first, second = fit_quantizers(100 * x, y / 100, 8)
@@ -121,7 +159,7 @@ def test_the_catalogue_holds_these_levels(bits):
     [
         (lambda: product_quantizer(16, 1.01), "rho is 1.01. Give a correlation from -1 to 1"),
         (lambda: product_quantizer(16, np.nan), "rho is nan"),
-        (lambda: compander(16, -2), "rho is -2"),
+        (lambda: compander(16, -1.01), "rho is -1.01"),
         (lambda: product_quantizer(1, 0), "levels is 1. Give a whole number from 2"),
         (lambda: product_quantizer(4.5, 0), "levels is 4.5"),
         (lambda: product_quantizer(10**9, 0), "to 4,096"),

@@ -3,6 +3,7 @@ import pytest
 
 from piq_hw import InputError
 from piq_hw.product_optimal import (
+    ScalarQuantizer,
     baselines,
     logit_errors,
     product_quantizer,
@@ -12,6 +13,29 @@ from piq_hw.product_optimal import (
 )
 from tests.product_optimal.integration import correlated
 from tests.samples import relative_error
+
+
+SIGNS = ScalarQuantizer([-1, 1])
+
+
+def test_the_root_mean_square_is_about_zero():
+    assert SIGNS.by_rms([[1, 7], [-2, -2]]).tolist() == [[5, 5], [-2, -2]]
+
+
+def test_each_factor_has_its_own_quantizer():
+    assert quantized_matmul([[3, -2]], [[1], [-7]], SIGNS, SIGNS.by_rms).tolist() == [[10]]
+
+
+def test_least_squares_sees_only_rounded_columns():
+    solved = quantized_least_squares([[1], [7]], [14, 2], 2, [0], lambda levels, rho: SIGNS)
+    assert [*solved.solution, solved.residual] == pytest.approx([2, 12 * 2**0.5])
+
+
+def test_heads_take_the_design_that_is_given():
+    heads = [[[1.0, -4.0]]]
+    assert tune_heads(heads, heads, 8, [0], lambda levels, rho: SIGNS)(heads).tolist() == [
+        [[4, -4]]
+    ]
 
 
 def test_a_product_scales_rows_and_columns():

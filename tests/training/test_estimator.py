@@ -46,6 +46,12 @@ def test_the_gradients_are_the_estimators_formulas(format, bits, k):
     np.testing.assert_allclose(module.alpha.grad, expected, rtol=1e-4, atol=1e-4)
 
 
+def test_the_outermost_levels_are_within_the_range():
+    weight = torch.tensor([[-4.001, -4, 3, 3.001]], requires_grad=True)
+    FakeQuantize(weight, "piq3", k=4, alpha=4 / math.pi)(weight).sum().backward()
+    assert weight.grad.tolist() == [[0, 1, 1, 0]]
+
+
 def test_pi_bitnet_has_trits_at_the_mean_magnitude_times_pi_over_k():
     weights = gaussian(4, 64)
     found = FakeQuantize(torch.from_numpy(weights), "pi-ternary")(torch.from_numpy(weights))
