@@ -10,9 +10,11 @@ from piq_hw.checkpoints.opening import open_checkpoint
 from piq_hw.errors import InputError
 from piq_hw.evaluation.chunks import DEFAULT_CONTEXT, read_chunks
 from piq_hw.evaluation.scoring import Baseline, float_transformer, score
+from piq_hw.families.registry import tensor_specs
 from piq_hw.inference.arithmetic import FLOAT, Arithmetic, as_floats
 from piq_hw.inference.decoder import TransformerDecoder
 from piq_hw.inference.text import TextCodec
+from piq_hw.inference.transformer import Transformer
 from piq_hw.models import is_quantized
 from piq_hw.reference.functions import Floats
 from piq_hw.studies._methods import Method, Rounded
@@ -31,18 +33,23 @@ _PANELS = {
 }
 
 
+def open_float_model(name: str) -> tuple[Transformer, TextCodec]:
+    if is_quantized(name):
+        raise InputError(f"{name} is already quantized. Name the float checkpoint.")
+    checkpoint = open_checkpoint(name)
+    model, tokenizer = float_transformer(checkpoint), checkpoint.tokenizer()
+    if tokenizer is None:
+        raise InputError(f"{name} has no tokenizer. Name a checkpoint that has one.")
+    return model, TextCodec(tokenizer)
+
+
 class Comparison:
     def __init__(self, settings: Settings) -> None:
         text, self.name = settings.scored_text(), settings.model or _MODEL
-        if is_quantized(self.name):
-            raise InputError(f"{self.name} is already quantized. Name the float checkpoint.")
-        checkpoint = open_checkpoint(self.name)
-        model, tokenizer = float_transformer(checkpoint), checkpoint.tokenizer()
-        if tokenizer is None:
-            raise InputError(f"{self.name} has no tokenizer. Name a checkpoint that has one.")
+        model, codec = open_float_model(self.name)
         self._context = min(DEFAULT_CONTEXT, model.architecture.max_context)
-        chunks = read_chunks(text, TextCodec(tokenizer), _CHUNKS, self._context)
-        self.specs, self._progress = checkpoint.specs, settings.progress
+        chunks = read_chunks(text, codec, _CHUNKS, self._context)
+        self.specs, self._progress = tensor_specs(model.architecture), settings.progress
         self.model = replace(model, weights=cache(model.weights))
         self._baseline = Baseline(self.model, chunks)
         self._rows: list[Row] = []

@@ -8,15 +8,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from piq_hw.checkpoints.opening import open_checkpoint
 from piq_hw.errors import InputError
 from piq_hw.evaluation.chunks import read_chunks
-from piq_hw.evaluation.scoring import float_transformer
 from piq_hw.inference.text import TextCodec
 from piq_hw.inference.transformer import Tokens
 from piq_hw.product_optimal import baselines, compander, logit_errors, tune_heads
 from piq_hw.product_optimal.quantizer import Quantizer
 from piq_hw.reference.functions import Floats
+from piq_hw.studies._comparison import open_float_model
 from piq_hw.studies._study import Result, Row, Settings, column, distinct, where
 
 if TYPE_CHECKING:
@@ -90,12 +89,9 @@ def _rows(name: str, settings: Settings) -> Iterator[Row]:
 def _heads(name: str, settings: Settings) -> Iterator[tuple[Floats, Floats]]:
     """Each layer's queries and keys: first for the tuning text, then for the scored one."""
     settings.scored_text()
-    checkpoint = open_checkpoint(name)
-    model, tokenizer = float_transformer(checkpoint), checkpoint.tokenizer()
-    if tokenizer is None:
-        raise InputError(f"{name} has no tokenizer. Name a checkpoint that has one.")
+    model, codec = open_float_model(name)
     length = min(_TOKENS, model.architecture.max_context)
-    x = model.embed(_two_chunks(settings, TextCodec(tokenizer), length))
+    x = model.embed(_two_chunks(settings, codec, length))
     for layer in range(model.architecture.layers):
         settings.progress(name, layer, model.architecture.layers)
         held = replace(model, weights=cache(model.weights))

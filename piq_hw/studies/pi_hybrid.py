@@ -1,4 +1,4 @@
-"""The hybrid recipe (pi for attention, e for the feed-forward, phi for embeddings), and others."""
+"""The hybrid recipe, which gives each kind of layer its own constant, beside three controls."""
 
 from piq_hw.families.architecture import TensorSpec
 from piq_hw.formats.catalogue import get_format
