@@ -93,7 +93,7 @@ def fit_quantizers(
         # If one factor's levels grew as the other's shrank, neither's midpoints would suit it.
         ours, theirs = (xs @ held) * (rounded @ rounded), (ys @ rounded) * (held @ held)
         if min(ours, theirs) > 0:
-            factor = (ours / theirs) ** 0.5
+            factor = float(ours / theirs) ** 0.5
             first, second = first.scaled(factor), second.scaled(1 / factor)
     return best
 

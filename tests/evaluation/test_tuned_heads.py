@@ -102,7 +102,7 @@ def test_the_command_at_8_bits_gives_nearly_the_kl_of_its_cache(model):
         (1, "other", "from 2 to 8"),
         (9, "other", "from 2 to 8"),
         (4, "text", "opens with text that is scored"),
-        (4, "absent", "cannot read"),
+        (4, "absent", "does not exist"),
     ],
 )
 def test_refusals(model, bits, text, message):

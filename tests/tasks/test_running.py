@@ -133,7 +133,7 @@ def test_refusals_take_a_line_or_two(model, tmp_path):
     for name, message in (
         (beams, "sets num_beams"),
         (lost, "lost.jsonl"),
-        (tmp_path / "absent.yaml", "cannot read"),
+        (tmp_path / "absent.yaml", "does not exist"),
         ("gsm8kk", "Did you mean gsm8k"),
     ):
         result = run(model, name)
