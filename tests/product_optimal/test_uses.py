@@ -14,7 +14,6 @@ from piq_hw.product_optimal import (
 from tests.product_optimal.integration import correlated
 from tests.samples import relative_error
 
-
 SIGNS = ScalarQuantizer([-1, 1])
 
 
