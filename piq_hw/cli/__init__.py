@@ -69,7 +69,7 @@ def cli() -> None:
 
     \b
     Examples:
-      piq-hw simulate HuggingFaceTB/SmolLM2-135M --target kv260
+      piq-hw explore HuggingFaceTB/SmolLM2-135M -o report.html
       piq-hw quantize HuggingFaceTB/SmolLM2-135M -o smol.piq
       piq-hw run smol.piq -p "Once upon a time"
       piq-hw firmware --help
