@@ -32,7 +32,7 @@ def test_links_and_anchors_resolve(page):
 
 def test_the_readme_links_to_every_page():
     linked = {path for path, _ in local_links(PAGES["README.md"])}
-    assert [name for name, page in PAGES.items() if page.path not in linked] == ["README.md"]
+    assert {name for name, page in PAGES.items() if page.path not in linked} <= {"README.md"}
 
 
 @each_page
