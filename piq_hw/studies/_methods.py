@@ -65,6 +65,7 @@ def k_quant(kind: str, before: float = 1.0, after: float = 1.0) -> Method:
     """llama.cpp's quantizer, between two factors. Blocks run on past the end of a short row."""
     chosen = gguf.GGMLQuantizationType[kind]
     block = gguf.GGML_QUANT_SIZES[chosen][0]
+    quantize_rows(kind, np.ones((1, block), np.float32))  # Loading it is no matrix's time.
 
     def method(spec: TensorSpec, weights: Floats) -> Rounded:
         began = time.process_time()

@@ -5,8 +5,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from piq_hw.product_optimal import compander, product_quantizer, quantized_least_squares
-from piq_hw.product_optimal.designs import TUNED_RHOS
+from piq_hw.product_optimal import (
+    compander,
+    lloyd_max,
+    product_quantizer,
+    quantized_least_squares,
+)
+from piq_hw.product_optimal.designs import TUNED_RHOS, Design
 from piq_hw.studies._study import Result, Row, Settings, where
 
 if TYPE_CHECKING:
@@ -17,10 +22,12 @@ _CORRELATIONS = (0.0, 0.8)
 _ROWS, _COLUMNS, _TARGETS = 1024, 16, 4
 _NOISE = 0.1
 _PROBLEMS = 8
-_METHODS = {
+_METHODS: dict[str, tuple[Design, tuple[float, ...]]] = {
     "compander, rho 0": (compander, (0.0,)),
     "compander, tuned": (compander, TUNED_RHOS),
     "Lloyd-Max": (product_quantizer, (0.0,)),
+    # The best of any few quantizers beats one of them. This shows by how much.
+    "Lloyd-Max, scale tuned": (lambda levels, n: lloyd_max(levels).scaled(1 + n / 10), TUNED_RHOS),
     "refined, tuned": (product_quantizer, TUNED_RHOS),
 }
 
@@ -59,6 +66,7 @@ def run(settings: Settings) -> Result:
 
     caption = (
         f"Relative error of the solution against the unquantized one, the mean of {_PROBLEMS} "
-        f"Gaussian problems of {_ROWS} x {_COLUMNS}. Tuning sees only the residual."
+        f"Gaussian problems of {_ROWS} x {_COLUMNS}. Tuning sees only the residual. As a control, "
+        f"Lloyd-Max chooses among {len(TUNED_RHOS)} scales within 10%, as the others do among rhos."
     )
     return Result(rows, draw, caption)

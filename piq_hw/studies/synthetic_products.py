@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 _LEVELS = 16
 _RHOS = (0.0, 0.3, 0.6, 0.9)
 _TERMS = (16, 256)
+_TICKS = (0.6, 0.8, 1, 1.5, 2, 3)
 _OUTER = 64
 _VALUES = 1 << 13
 """Products are drawn until their inner lengths add up to this."""
@@ -53,7 +54,9 @@ def run(settings: Settings) -> Result:
         for axes, terms in zip(figure.subplots(1, 2, sharey=True), _TERMS, strict=True):
             for name in errors:
                 own = [row[name] / row["Lloyd-Max"] for row in where(rows, terms=terms)]
-                axes.semilogy(_RHOS, own, "o-" if name in tuned else ".--", label=name, base=2)
+                axes.semilogy(_RHOS, own, "o-" if name in tuned else ".--", label=name)
+            axes.set_yticks(_TICKS, map(str, _TICKS))
+            axes.minorticks_off()
             axes.set(title=f"sums of {terms} terms", xlabel="rho", ylabel="error over Lloyd-Max's")
         figure.legend(*axes.get_legend_handles_labels(), loc="outside right upper")
 

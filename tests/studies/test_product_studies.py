@@ -26,9 +26,9 @@ def test_refining_for_the_sum_beats_every_plain_quantizer(tmp_path):
 
 
 @pytest.mark.slow
-def test_tuning_rho_helps_least_squares(tmp_path):
+def test_tuning_rho_helps_least_squares_no_more_than_tuning_a_scale(tmp_path):
     for row in where(run_study("least-squares", tmp_path).rows, bits=5):
-        assert row["refined, tuned"] < 0.95 * row["Lloyd-Max"]
+        assert row["Lloyd-Max, scale tuned"] < row["refined, tuned"] < 0.95 * row["Lloyd-Max"]
 
 
 @pytest.mark.slow
