@@ -15,7 +15,7 @@ class Row:
     work: str
     """The arguments of `piq-hw`, or with `setup` a Python expression."""
     most_weights: float = math.inf
-    """Beyond these it takes minutes, and runs only if it is named."""
+    """Beyond these it is slow or does not fit, and runs only if it is named."""
     setup: str | None = None
     """Python that is not timed."""
     cold: bool = False
@@ -66,6 +66,7 @@ ROWS = (
     Row("simulate-mcu", "simulate MODEL --target esp32-p4"),
     Row("simulate-rtl", "simulate m.piq --target kv260 --off-chip --rtl"),
     Row("simulate-rtl-float", "simulate MODEL --target kv260 --off-chip --rtl", _SMALL),
+    Row("explore", "explore MODEL -o out.html"),
     Row("export", "export m.piq -o out.gguf"),
     Row("weights", "weights m.piq --target kv260 --off-chip -o out.bin"),
     Row("firmware-cpu", "firmware m.piq --target rpi5 -o out"),

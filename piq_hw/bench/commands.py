@@ -20,10 +20,12 @@ from piq_hw.errors import InputError, ToolError, unknown_name
 from piq_hw.files import cache_folder
 
 _UNITS = ("s", "CPU s", "MB")
-_TOO_LONG = "takes minutes"
+_LEFT_OUT = "left out"
 _SHORT_SECONDS, _SHORT_TRIES = 0.7, 3
 _GOALS = {  # For the default model
     ("help", "s"): "under 0.2",
+    ("first-token", "s"): "under 1",
+    ("first-token", "MB"): "under 150 beyond the file",
     ("quantize-fast", "s"): "under 20",
     ("quantize", "s"): "under 300",
     ("quantize", "MB"): "under 3,000",
@@ -54,11 +56,11 @@ def run(settings: Settings) -> Iterator[Figure]:
             for row in with_model:
                 settings.progress(f"{row.name} on {name}", rows.index(row), len(with_model))
                 skipped = weights > row.most_weights and not named
-                yield from _figures(row, name, _TOO_LONG if skipped else _time(row, model, folder))
+                yield from _figures(row, name, _LEFT_OUT if skipped else _time(row, model, folder))
         for row in (row for row in rows if not row.takes_model):
             settings.progress(row.name, rows.index(row), len(rows))
             skipped = row.most_weights == 0 and not named
-            yield from _figures(row, "", _TOO_LONG if skipped else _time(row, "", Path(scratch)))
+            yield from _figures(row, "", _LEFT_OUT if skipped else _time(row, "", Path(scratch)))
 
 
 def markdown(figures: Sequence[Figure]) -> str:
@@ -76,7 +78,7 @@ def markdown(figures: Sequence[Figure]) -> str:
         headings = ["row", "runs", *(Path(model).name or " / ".join(_UNITS) for model in models)]
         head, *body = (f"| {' | '.join(line)} |" for line in (headings, *lines))
         parts.append("\n".join([head, "|---" * len(headings) + "|", *body]))
-    failed = (f for f in figures if f.value is None and f.basis != _TOO_LONG)
+    failed = (f for f in figures if f.value is None and f.basis != _LEFT_OUT)
     parts += [f"{f.name} failed{f' on {f.model}' * bool(f.model)}: {f.basis}" for f in failed]
     return "\n\n".join(parts)
 
@@ -84,7 +86,7 @@ def markdown(figures: Sequence[Figure]) -> str:
 def _cell(figures: Sequence[Figure]) -> str:
     values = [figure.value for figure in figures if figure.value is not None]
     if not values:
-        return _TOO_LONG if figures[0].basis == _TOO_LONG else "failed"
+        return _LEFT_OUT if figures[0].basis == _LEFT_OUT else "failed"
     return " / ".join(f"{value:,.0f}" if value >= 9.95 else f"{value:#.2g}" for value in values)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from piq_hw.bench._bandwidth import read_bandwidth
 from piq_hw.bench._llama_cpp import TRIES, quantize_gguf
-from piq_hw.bench._measure import Figure, Settings, timed_command, timed_python
+from piq_hw.bench._measure import Figure, Settings, timed_python
 from piq_hw.conversion import quantize_model
 from piq_hw.cost.host import cache_bytes
 from piq_hw.export.writer import export_model
@@ -29,19 +29,6 @@ def run(settings: Settings) -> Iterator[Figure]:
             quantize_gguf(folder / "F16.gguf", folder / f"{kind}.gguf", kind)
         for threads in sorted({1, core_count()}):
             yield from _compare(folder, threads)
-
-        model = load(folder / "m.piq")
-        if "tokenizer.json" in model.files:
-            first = min(
-                (
-                    timed_command("run", model.file.path, "-p", "Once", "-n", "1")
-                    for _ in range(TRIES)
-                ),
-                key=lambda t: t.seconds,
-            )
-            yield Figure("from the command to the first token", first.seconds, "s", goal="under 1")
-            beyond = (first.peak_bytes - model.file.nbytes) / 1e6
-            yield Figure("its memory beyond the file's size", beyond, "MB", goal="under 150")
 
 
 def _compare(folder: Path, threads: int) -> Iterator[Figure]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from piq_hw.hardware.accelerator import Accelerator
 from piq_hw.toolchain.builds import cached_build
 
-GENERATOR = ("rtl", "hardware", "formats", "targets")
+GENERATOR = ("rtl", "hardware", "formats")
 """The packages whose code the Verilog can depend on."""
 
 

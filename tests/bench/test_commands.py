@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 
@@ -6,8 +7,9 @@ from piq_hw import load, quantize_model
 from piq_hw.bench import commands
 from piq_hw.bench._generated import TEN_TIMES, generated_checkpoint
 from piq_hw.bench._measure import Figure, Settings
-from piq_hw.bench._rows import Row
+from piq_hw.bench._rows import ROWS, Row
 from piq_hw.bench._running import run_benchmark
+from piq_hw.cli import cli
 from piq_hw.families.registry import read_config, tensor_specs
 from tests.bench.test_running import bench
 
@@ -51,7 +53,7 @@ def test_a_long_row_runs_only_if_named_and_a_failure_costs_no_other(monkeypatch)
     monkeypatch.setattr(commands, "ROWS", rows)
     model = generated_checkpoint(SMALL)
     text = commands.markdown(figures(model))
-    assert "| long | `len(MODEL)` | takes minutes |" in text
+    assert "| long | `len(MODEL)` | left out |" in text
     assert "| bad | `formats --absent` | failed |" in text and "bad failed: No such option" in text
     assert [figure.unit for figure in figures(model, rows=["long"])] == ["s", "CPU s", "MB"]
 
@@ -92,6 +94,15 @@ def test_memory_follows_the_largest_tensor_and_not_the_depth():
     added_megabytes = 10 * 1024 * (4 * 1024 + 3 * 2048) * 3 / 8 / 1e6
     rows = ["quantize-fast", "inspect", "export", "weights", "firmware-cpu", "simulate-rtl"]
     found = figures(shallow, deep, rows=rows)
+    for folder in (shallow, deep):
+        shutil.rmtree(folder)
     for row in rows:
         before, after = (f.value for f in found if f.name == row and f.unit == "MB")
         assert after - before < added_megabytes / 2, row
+
+
+def test_every_command_that_needs_no_board_has_a_row():
+    lines = [row.work.split() for row in ROWS if row.setup is None and row.name != "help"]
+    assert {words[0] for words in lines} == set(cli.list_commands(None)) - {"bench", "board"}
+    for name, *arguments in lines:
+        cli.get_command(None, name).make_context(name, arguments)
