@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from piq_hw.export.blocks import smallest_block_type
 from piq_hw.formats.catalogue import BLOCK
-from piq_hw.formats.chunks import row_chunks
+from piq_hw.formats.chunks import in_threads, row_chunks
 from piq_hw.formats.floats import finite_float32
 from piq_hw.tensor import QuantizedTensor
 
@@ -42,16 +42,16 @@ def encode_matrix(name: str, tensor: QuantizedTensor, requantize: bool = False) 
 
 def _multiplied_out(name: str, tensor: QuantizedTensor, type: Type) -> tuple[NDArray[Any], Any]:
     """The weights in this type, and their largest size, which tells whether it holds them."""
-    data, top = None, np.float32(0)
-    for chunk in row_chunks(*tensor.shape):
+
+    def encode(chunk: slice) -> tuple[NDArray[Any], np.float32]:
         weights = finite_float32(name, tensor.rows(chunk.start, chunk.stop).dequantize())
-        top = max(top, -weights.min(), weights.max())
         with np.errstate(all="ignore"):  # A block too small for its scale is zero in any case.
-            rows = gguf.quantize(weights, type)
-        if data is None:
-            data = np.empty((tensor.shape[0], rows.shape[1]), rows.dtype)
-        data[chunk] = rows
-    assert data is not None
+            return gguf.quantize(weights, type), max(-weights.min(), weights.max())
+
+    first, top = encode(slice(0, 1))
+    data, chunks = np.empty((tensor.shape[0], first.size), first.dtype), row_chunks(*tensor.shape)
+    for chunk, (rows, largest) in zip(chunks, in_threads(encode, chunks, None), strict=True):
+        data[chunk], top = rows, max(top, largest)
     return data, top
 
 
