@@ -54,7 +54,8 @@ def test_a_long_row_runs_only_if_named_and_a_failure_costs_no_other(monkeypatch)
     model = generated_checkpoint(SMALL)
     text = commands.markdown(figures(model))
     assert "| long | `len(MODEL)` | left out |" in text
-    assert "| bad | `formats --absent` | failed |" in text and "bad failed: No such option" in text
+    assert "| bad | `formats --absent` | failed |" in text
+    assert "--absent" in text.partition("bad failed: ")[2]
     assert [figure.unit for figure in figures(model, rows=["long"])] == ["s", "CPU s", "MB"]
 
 
