@@ -91,9 +91,7 @@ def test_all_commands_run_and_give_one_text(checkpoint, target, format, cache, o
     results = run_all(point)
     expected = native_run(point, results)
     if target == "rpi5":
-        assert expected.text.encode("ascii", "ignore") in results["piq-run"].encode(
-            "ascii", "ignore"
-        )
+        assert expected.text.strip() and expected.text in results["piq-run"]
     else:
         assert results["run"]["logits_sha256"] == expected.logits_sha256
     if point.lanes:

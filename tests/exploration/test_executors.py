@@ -15,7 +15,7 @@ def test_a_job_that_is_killed_or_fails_takes_no_other_with_it():
         noisy, plain = executor.submit(print, "noise"), executor.submit(pow, 2, 5)
         assert (noisy.result(), plain.result()) == (None, 32)
     for future, kind, cause in (
-        (killed, ToolError, "lack of memory"),
+        (killed, ToolError, "Lower --jobs"),
         (refused, InputError, "Did you mean"),
         (crashed, ToolError, "ZeroDivisionError"),
     ):
