@@ -17,6 +17,7 @@ def run(settings: Settings) -> Iterator[Figure]:
     yield Figure("designs", len(runs[0].output["points"]), "", "counted", goal="1,000 or more")
     seconds = median(run.seconds for run in runs)
     yield Figure("with start-up, the report and JSON", seconds, "s", goal="under 5")
+    yield Figure("the same in CPU time", median(run.cpu_seconds for run in runs), "s")
     yield Figure("peak memory", runs[0].peak_bytes / 1e6, "MB")
     yield Figure("the report", report_bytes / 1e6, "MB", "counted")
     for model, ratios in held_out_ratios().items():

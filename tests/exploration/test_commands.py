@@ -91,7 +91,7 @@ def test_all_commands_run_and_give_one_text(checkpoint, target, format, cache, o
     results = run_all(point)
     expected = native_run(point, results)
     if target == "rpi5":
-        assert expected.text.strip() and expected.text in results["piq-run"]
+        assert expected.logits_sha256 in run_printed(f"{point.commands[-1]} --hash")
     else:
         assert results["run"]["logits_sha256"] == expected.logits_sha256
     if point.lanes:

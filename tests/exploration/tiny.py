@@ -37,9 +37,8 @@ def run_printed(line):
     program, *words = split.stdout.decode().split("\0")[:-1]
     assert [program, *words] == shlex.split(line)
     if program != "piq-hw":
-        return subprocess.run(
-            [program, *words], capture_output=True, errors="replace", check=True
-        ).stdout
+        done = subprocess.run([program, *words], capture_output=True, errors="replace", check=True)
+        return done.stdout + done.stderr
     result = piq(*words, "--json")
     assert result.exit_code == 0, result.output
     # `quantize` writes piq2 on the mid-rise grid, which the same engine runs.
