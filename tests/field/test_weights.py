@@ -76,7 +76,9 @@ def test_odd_weights_in_the_verilog_and_in_training(piq, case):
     ODD[case]()
     assert figures(piq("simulate tiny --target icebreaker --rtl --json"))["mismatches"] == 0
     figures(piq("quantize tiny --fast -o m.piq --json"))
-    trained = figures(piq("train m.piq --against tiny --text text.txt -o t.piq --json"))
+    trained = figures(
+        piq("train m.piq --against tiny --text text.txt --tokens 512 -o t.piq --json")
+    )
     assert trained["trained_kl"] < 1.2 * trained["kl_before"]
 
 
