@@ -26,7 +26,7 @@ from piq_hw.piqfile.writer import write_piq
 from piq_hw.runtime.names import DEFAULT_BACKEND
 from piq_hw.toolchain.programs import require_module
 from piq_hw.training.settings import Settings
-from piq_hw.training.text import Windows, read_windows, with_continuations
+from piq_hw.training.text import FLUENT_KL, Windows, read_windows, with_continuations
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,6 @@ def train(
     from piq_hw.training.saving import saving
 
     baseline = Baseline(teacher, windows.held_out)
-
     decoding = DecoderSettings(windows.held_out.shape[1], threads=threads)
 
     def kl_of(scored: PiqFile) -> float:
@@ -80,9 +79,10 @@ def train(
         saving(_inputs(file, teacher, windows, settings)) as saves,
     ):
         before = kl_of(file)
-        decoder = open_decoder(DEFAULT_BACKEND, file, decoding)
-        windows = with_continuations(windows, decoder, settings.seed, progress)
-        del decoder  # Training needs its memory.
+        if before <= FLUENT_KL:
+            decoder = open_decoder(DEFAULT_BACKEND, file, decoding)
+            windows = with_continuations(windows, decoder, settings, progress)
+            del decoder  # Training needs its memory.
         student = {name: file.tensor(name) for name in file.stored}
         run = Distillation(teacher, student, windows, settings, chosen, saves, progress)
         run.run()
@@ -116,7 +116,7 @@ def _inputs(
 ) -> Iterator[bytes]:
     """All that the result depends on."""
     yield f"{version('piq-hw')} {settings} {windows.training.shape}".encode()
-    yield windows.training.tobytes() + windows.checks.tobytes()
+    yield windows.training.tobytes() + windows.checks.tobytes() + windows.held_out.tobytes()
     yield file.path.read_bytes()
     for name in file.stored:
         yield np.asarray(teacher.weights(name)).tobytes()

@@ -13,8 +13,12 @@ from piq_hw.inference.decoder import Decoder, finite_logits
 from piq_hw.inference.text import TextCodec
 from piq_hw.inference.transformer import Tokens
 from piq_hw.reference.sampling import Sampling, sample
+from piq_hw.training.settings import Settings
 
 LEAST_TOKENS = 1024
+FLUENT_KL = 0.25
+"""A model further than this from its float one writes text that misleads its training."""
+
 _LEAST_WINDOWS = 16
 _MOST_HELD_OUT = 8
 _PROMPT_TOKENS = 16
@@ -32,7 +36,7 @@ class Windows:
 
 
 def read_windows(path: Path, codec: TextCodec, model: Architecture, tokens: int) -> Windows:
-    """Up to half of `tokens` to train on, spread over the text. The others come from its end."""
+    """Up to `tokens` to train on, spread over the text. The others come from its end."""
     text = codec.encode_file(path, tokens + _LEAST_WINDOWS * DEFAULT_CONTEXT)
     if len(text) < LEAST_TOKENS:
         raise InputError(
@@ -43,18 +47,18 @@ def read_windows(path: Path, codec: TextCodec, model: Architecture, tokens: int)
     windows[:, : len(codec.prefix)] = codec.prefix
     held = min(_MOST_HELD_OUT, len(windows) // 8)
     rest, checks, held_out = np.split(windows, [-held - held // 2, -held])
-    count = min(len(rest), -(-tokens // (2 * context)))
-    return Windows(rest[np.linspace(0, len(rest) - 1, count).astype(int)], checks, held_out)
+    return Windows(_spread(rest, tokens), checks, held_out)
 
 
 def with_continuations(
-    windows: Windows, decoder: Decoder, seed: int, progress: Progress
+    windows: Windows, decoder: Decoder, settings: Settings, progress: Progress
 ) -> Windows:
-    """Adds a window of the model's own words after the start of each one of the text.
+    """Half of the tokens from the text, and as many in the model's own words from their starts.
 
     A model that was calibrated on the text has little left to learn from it, and errs elsewhere.
     """
-    made, sampling = windows.training.copy(), Sampling(temperature=1, seed=seed)
+    kept = _spread(windows.training, -(-settings.tokens // 2))
+    made, sampling = kept.copy(), Sampling(temperature=1, seed=settings.seed)
     for number, window in enumerate(made):
         progress("sampling text", number, len(made))
         decoder.reset()
@@ -63,4 +67,9 @@ def with_continuations(
             logits = finite_logits(decoder.feed(window[fed:position]))[0]
             window[position] = sample(logits, sampling, number * len(window) + position)
             fed = position
-    return replace(windows, training=np.concatenate([windows.training, made]))
+    return replace(windows, training=np.concatenate([kept, made]))
+
+
+def _spread(windows: Tokens, tokens: int) -> Tokens:
+    count = min(len(windows), -(-tokens // windows.shape[1]))
+    return windows[np.linspace(0, len(windows) - 1, count).astype(int)]

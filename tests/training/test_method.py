@@ -23,7 +23,7 @@ def folder(tmp_path_factory):
     letters = np.random.default_rng(0).choice(list("ab cdefgh"), 3000)
     for name in ("text.txt", "other.txt"):
         (folder / name).write_text("".join(letters := np.roll(letters, 1234)[::-1]))
-    for format in ("piq2", "pi-ternary"):
+    for format in ("piq2", "piq6", "pi-ternary"):
         piq_hw.quantize_model(folder, folder / f"{format}.piq", format=format, fast=True)
     return folder
 
@@ -48,6 +48,17 @@ def test_k_is_chosen_for_each_matrix_and_pi_bitnet_trains(folder, tmp_path):
     result = train(folder, tmp_path / "t.piq", "pi-ternary", k="auto")
     assert result.improved and len(result.k) == 14 and set(result.k.values()) <= {2, 3, 4}
     assert piq_hw.load(tmp_path / "t.piq").tensors["layers.0.up"].format.name == "pi-ternary"
+
+
+@pytest.mark.parametrize(("format", "fluent"), [("piq6", True), ("pi-ternary", False)])
+def test_only_a_fluent_model_trains_on_its_own_words(folder, tmp_path, monkeypatch, format, fluent):
+    seen = []
+    monkeypatch.setattr(distilling.Distillation, "run", lambda run: seen.append(run.windows))
+    result = train(folder, tmp_path / "t.piq", format, tokens=1000)
+    assert (result.kl_before <= 0.25) == fluent and 1000 <= result.tokens < 1400
+    first, second = np.split(seen[0].training[:6], 2)
+    assert (first[:, :16] == second[:, :16]).all() == fluent
+    assert (first[:, 16:] != second[:, 16:]).mean() > 0.5
 
 
 def test_a_worse_result_is_never_written(folder, tmp_path):
