@@ -72,4 +72,4 @@ def with_continuations(
 
 def _spread(windows: Tokens, tokens: int) -> Tokens:
     count = min(len(windows), -(-tokens // windows.shape[1]))
-    return windows[np.linspace(0, len(windows) - 1, count).astype(int)]
+    return windows[np.linspace(0, len(windows) - 1, count, dtype=np.intp)]
