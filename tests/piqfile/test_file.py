@@ -109,4 +109,4 @@ def test_loading_and_running_checks_each_byte_once(monkeypatch, tmp_path):
     assert sum(counts) <= path.stat().st_size
     counts.clear()
     model.run([1], 1)
-    assert len(counts) == 2  # The rotary steps, and the image's own tables.
+    assert len(counts) == 3  # The rotary steps, the fingerprint, and the image's own tables.
