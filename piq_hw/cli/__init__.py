@@ -3,7 +3,6 @@
 import gc
 import io
 import pkgutil
-import signal
 import sys
 from importlib import import_module
 from typing import Any
@@ -12,6 +11,7 @@ import click
 
 from piq_hw.cli._output import plain
 from piq_hw.errors import InputError, ToolError, did_you_mean
+from piq_hw.signals import unwind_on_signals
 
 
 class _WrongUsage(click.ClickException):
@@ -77,10 +77,7 @@ def cli() -> None:
 
 
 def main() -> None:
-    # Unwind on `kill` or a closed terminal as on Ctrl-C, so that partial files are removed.
-    for ending in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
-        if signal.getsignal(ending) is not signal.SIG_IGN:  # as under nohup
-            signal.signal(ending, lambda number, _: sys.exit(128 + number))
+    unwind_on_signals()
     if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe on Windows lacks most characters.
         sys.stdout.reconfigure(errors="backslashreplace")
     # Sweeps keep many small objects, which the usual threshold would walk again and again.

@@ -2,7 +2,6 @@
 
 import os
 import pickle
-import signal
 import subprocess
 import sys
 import threading
@@ -13,6 +12,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from piq_hw.errors import InputError, ToolError
+from piq_hw.signals import unwind_on_signals
 from piq_hw.toolchain.programs import first_error, require_extra
 
 _Result = TypeVar("_Result")
@@ -92,7 +92,7 @@ def dask_cluster(scheduler: str) -> Iterator[Executor]:
 
 def _serve() -> None:
     """Run the call on standard input. A job's own printing goes to standard error."""
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    unwind_on_signals()
     with os.fdopen(os.dup(1), "wb") as answers:
         os.dup2(2, 1)
         answer: tuple[object, Exception | None]

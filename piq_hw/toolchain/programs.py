@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
@@ -59,10 +60,12 @@ def _require(module: str, extra: Extra) -> None:
 
 def run(name: str, command: Sequence[str | Path], folder: Path) -> str:
     """Run a program in `folder` and give its output; a failure shows its first error."""
-    environment = os.environ | {"PATH": search_path()}
-    result = subprocess.run(
-        command, cwd=folder, env=environment, capture_output=True, text=True, errors="replace"
-    )
+    # A tool that is stopped leaves its own scratch files.
+    with tempfile.TemporaryDirectory(prefix="piq-hw-", ignore_cleanup_errors=True) as scratch:
+        environment = os.environ | {"PATH": search_path(), "TMPDIR": scratch}
+        result = subprocess.run(
+            command, cwd=folder, env=environment, capture_output=True, text=True, errors="replace"
+        )
     if result.returncode:
         raise ToolError(f"{name} failed: {first_error(result.stderr + result.stdout)}")
     return result.stdout

@@ -2,9 +2,11 @@
 
 import os
 import signal
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
+import psutil
 import pytest
 
 from piq_hw import write_firmware
@@ -42,6 +44,42 @@ writer._check_as_declared = lambda *_: signal.raise_signal({int(ending)})
     before = files()
     assert finish(start("quantize tiny --fast -o tiny.piq", after_a_tensor))[0] > 0
     assert files() == before
+
+
+def test_a_second_signal_does_not_stop_the_cleaning_up(piq):
+    twice = """
+import shutil, signal
+from piq_hw.piqfile import writer
+writer._check_as_declared = lambda *_: signal.raise_signal(signal.SIGTERM)
+remove = shutil.rmtree
+shutil.rmtree = lambda *a, **k: (signal.raise_signal(signal.SIGTERM), remove(*a, **k))
+"""
+    before = files()
+    assert finish(start("quantize tiny --fast -o tiny.piq", twice))[0] == 128 + signal.SIGTERM
+    assert files() == before
+
+
+def test_kill_ends_what_a_threads_tool_started_and_removes_its_scratch_files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    Path("tool.sh").write_text(
+        'sleep 20 >&- 2>&- & echo $! | tee "$TMPDIR/own" > pid; kill $1; wait'
+    )
+    with_a_tool = """
+import os
+from concurrent.futures import ThreadPoolExecutor
+from piq_hw.cli import targets
+from piq_hw.toolchain.programs import run
+def work(**_):
+    with ThreadPoolExecutor() as pool:
+        pool.submit(run, "it", ["sh", "tool.sh", str(os.getpid())], ".").result()
+targets.command.callback = work
+"""
+    process = start("targets", with_a_tool)
+    assert process.wait(timeout=15) == finish(process)[0] == 128 + signal.SIGTERM
+    with suppress(psutil.NoSuchProcess):
+        assert psutil.Process(int(Path("pid").read_text())).status() == psutil.STATUS_ZOMBIE
+    assert set(map(str, files())) == {"tool.sh", "pid"}
 
 
 def test_ctrl_c_between_any_two_moves_keeps_the_old_folder(tmp_path, monkeypatch):
