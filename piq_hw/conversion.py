@@ -16,13 +16,13 @@ from piq_hw.calibration.sensitivity import sensitivities
 from piq_hw.calibration.streams import Streams
 from piq_hw.calibration.walk import quantized_tensors
 from piq_hw.checkpoints.checkpoint import TOKENIZER, Checkpoint
-from piq_hw.checkpoints.opening import open_checkpoint, read_tokenizer
+from piq_hw.checkpoints.opening import open_checkpoint
 from piq_hw.errors import InputError
 from piq_hw.families.architecture import Architecture
 from piq_hw.files import replacing
 from piq_hw.formats.catalogue import Format, get_format
 from piq_hw.inference.arithmetic import Tensor
-from piq_hw.models import default_recipe, is_quantized
+from piq_hw.models import default_recipe, is_quantized, with_tokenizer
 from piq_hw.piqfile.layout import SUFFIX, StoredTensor, bits_per_weight
 from piq_hw.piqfile.writer import file_bytes, write_piq
 from piq_hw.quantizers.budget import Budget, parse_size
@@ -138,13 +138,8 @@ def quantize_model(
 
 
 def _files(checkpoint: Checkpoint, tokenizer: str | os.PathLike[str] | None) -> dict[str, bytes]:
-    files = checkpoint.files()
-    if tokenizer is None:
-        own = checkpoint.tokenizer()
-        return files | {TOKENIZER: own} if own else files
-    if checkpoint.architecture is None:
-        raise InputError("bare matrices have no use for a tokenizer. Leave it out.")
-    return files | {TOKENIZER: read_tokenizer(Path(tokenizer), checkpoint.architecture.vocabulary)}
+    files, described = checkpoint.files(), with_tokenizer(checkpoint, tokenizer).tokenizer()
+    return files | {TOKENIZER: described} if described else files
 
 
 def _write(

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import cast
 
 from piq_hw.checkpoints.checkpoint import TOKENIZER, Checkpoint
-from piq_hw.checkpoints.opening import open_checkpoint
+from piq_hw.checkpoints.opening import open_checkpoint, read_tokenizer
 from piq_hw.errors import InputError
 from piq_hw.families.architecture import Architecture
 from piq_hw.formats.catalogue import (
@@ -21,6 +21,7 @@ from piq_hw.formats.catalogue import (
 from piq_hw.formats.trits import holds_trits
 from piq_hw.hardware.image import Matrix
 from piq_hw.hardware.stream import Codes, Scales
+from piq_hw.inference.text import check_tokenizer
 from piq_hw.loading import Model
 from piq_hw.piqfile.layout import SUFFIX, StoredTensor, multiplied_matrices
 from piq_hw.piqfile.reader import PiqFile
@@ -118,6 +119,20 @@ def checkpoint_source(
         written,
         checkpoint.tokenizer,
     )
+
+
+def with_tokenizer(checkpoint: Checkpoint, path: str | os.PathLike[str] | None) -> Checkpoint:
+    """Its own, or the one at `path`. One that could not serve the model is refused now."""
+    if (model := checkpoint.architecture) is None:
+        if path is not None:
+            raise InputError("bare matrices have no use for a tokenizer. Leave it out.")
+        return checkpoint
+    described = (
+        checkpoint.tokenizer() if path is None else read_tokenizer(Path(path), model.vocabulary)
+    )
+    if described:
+        check_tokenizer(described, model.vocabulary)
+    return replace(checkpoint, tokenizer=lambda: described)
 
 
 def default_recipe(

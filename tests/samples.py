@@ -21,6 +21,7 @@ LLAMA = {
     "max_position_embeddings": 32,
     "tie_word_embeddings": True,
 }
+TOKENIZER = {"version": "1.0", "model": {"type": "BPE", "vocab": {"a": 0, "é": 1}, "merges": []}}
 GPT2 = {
     "model_type": "gpt2",
     "n_embd": 16,

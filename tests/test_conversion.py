@@ -6,12 +6,14 @@ import pytest
 from safetensors.numpy import save_file
 
 from piq_hw import InputError, load, quantize, quantize_model
-from tests.samples import LLAMA, gaussian, llama_tensors, write_checkpoint
+from tests.samples import LLAMA, TOKENIZER, gaussian, llama_tensors, write_checkpoint
 
 
 def test_a_model_travels_whole(tmp_path):
     folder, tensors = write_checkpoint(tmp_path / "source"), llama_tensors()
-    (folder / "tokenizer.json").write_text('{"model": "é"}', encoding="utf-8")
+    (folder / "tokenizer.json").write_text(
+        json.dumps(TOKENIZER, ensure_ascii=False), encoding="utf-8"
+    )
     result = quantize_model(folder, tmp_path / "m.piq", "piq2", k=5, nearest=True)
     model = load(tmp_path / "m.piq")
     assert model.files == {p.name: p.read_bytes() for p in folder.glob("*.json")}
@@ -83,7 +85,8 @@ def test_memory_follows_the_largest_tensor(tmp_path):
 )
 def test_files_saved_on_windows_give_the_same_bytes_or_a_refusal(tmp_path, name):
     folder = write_checkpoint(tmp_path / "source")
-    text = json.dumps(LLAMA | {"model": "é"}, indent=1, ensure_ascii=False)
+    content = TOKENIZER if name == "tokenizer.json" else LLAMA | {"model": "é"}
+    text = json.dumps(content, indent=1, ensure_ascii=False)
 
     def converted(**saving):
         (folder / name).write_text(text, **saving)

@@ -58,6 +58,11 @@ class TextCodec:
         """Without control tokens."""
         return str(self._tokenizer.decode(list(tokens)))
 
+    def last_token(self) -> int:
+        """The highest of those that are not added ones, and of the prefix."""
+        plain = self._tokenizer.get_vocab(with_added_tokens=False)
+        return int(max([*plain.values(), *self.prefix], default=0))
+
     def _encode(self, text: str, special: bool = False, framed: bool = False) -> list[int]:
         options: dict[str, object] = {"add_special_tokens": framed}
         if self._compiled:
@@ -68,6 +73,19 @@ class TextCodec:
             return list(self._tokenizer.encode(text, **options).ids)
         except Exception as error:
             raise InputError(f"the tokenizer cannot encode the text ({error}).") from error
+
+
+def check_tokenizer(tokenizer_json: bytes, vocabulary: int) -> None:
+    """Added tokens may lie past the model's, as many checkpoints add one for padding."""
+    check_last_token(TextCodec(tokenizer_json).last_token(), vocabulary)
+
+
+def check_last_token(last: int, vocabulary: int) -> None:
+    if last >= vocabulary:
+        raise InputError(
+            f"the tokenizer has a token {last:,}, and the model only {vocabulary:,} tokens. "
+            "Give the model's own with --tokenizer."
+        )
 
 
 class TextStream:

@@ -1,6 +1,7 @@
 """The hub's client against a small hub of our own, in a process with an empty cache."""
 
 import hashlib
+import json
 import os
 import socket
 import subprocess
@@ -12,7 +13,7 @@ from types import SimpleNamespace
 import pytest
 
 from piq_hw import load
-from tests.samples import write_checkpoint
+from tests.samples import TOKENIZER, write_checkpoint
 
 OPEN = "import sys, piq_hw; piq_hw.open_model('org/tiny')"
 QUANTIZE = "import piq_hw; piq_hw.quantize_model('org/tiny', 'm.piq')"
@@ -21,7 +22,7 @@ QUANTIZE = "import piq_hw; piq_hw.quantize_model('org/tiny', 'm.piq')"
 @pytest.fixture
 def hub(tmp_path):
     folder = write_checkpoint(tmp_path / "served")
-    (folder / "tokenizer.json").write_text('{"model": {}}')
+    (folder / "tokenizer.json").write_text(json.dumps(TOKENIZER))
     state = SimpleNamespace(asked=[], absent=(404, "EntryNotFound"))
 
     class Handler(BaseHTTPRequestHandler):

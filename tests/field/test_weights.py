@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
+from piq_hw import load
+from piq_hw.inference.c_tokenizer.tables import tokenizer_tables
 from tests.field.users import CONFIG, figures, refusal
-from tests.inference.models import CONFIGS, random_checkpoint
+from tests.inference.models import CONFIGS, VOCABULARY, random_checkpoint
 
 WEIGHTS = "tiny/model.safetensors"
 UP, DOWN = (f"layers.0.mlp.{name}_proj.weight" for name in ("up", "down"))
@@ -109,6 +111,37 @@ def test_what_cannot_be_run_is_named_by_every_command(piq, name, content, cause)
     Path("tiny", name).write_bytes(saved)
     for line in (*READERS, "simulate tiny --target kv260", "explore tiny"):
         assert cause in refusal(piq, line)
+
+
+def edit_tokenizer(change):
+    path = Path("tiny/tokenizer.json")
+    described = json.loads(path.read_bytes())
+    change(described)
+    path.write_text(json.dumps(described))
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda it: it.update(normalizer=3), "tokenizer.json is not valid"),
+        (lambda it: it["model"]["vocab"].update(c=VOCABULARY), f"only {VOCABULARY} tokens"),
+    ],
+    ids=["damaged", "too many tokens"],
+)
+def test_a_tokenizer_that_could_not_serve_is_refused_before_any_work(piq, change, cause):
+    edit_tokenizer(change)
+    for line in ("quantize tiny --fast -o new.piq", "explore tiny"):
+        assert cause in refusal(piq, line)
+    assert figures(piq("quantize tiny --fast --tokenizer tiny/pieces.bin -o new.piq --json"))
+
+
+def test_a_padding_token_that_the_model_lacks_bars_nothing(piq):
+    padding = {"id": VOCABULARY, "content": "<pad>"}
+    edit_tokenizer(lambda it: it["added_tokens"].append(it["added_tokens"][0] | padding))
+    figures(piq("quantize tiny --nearest -o m.piq --json"))
+    figures(piq("firmware m.piq --target rpi5 -o pi --json"))
+    padded, plain = (load(name).files["tokenizer.json"] for name in ("m.piq", "tiny.piq"))
+    assert tokenizer_tables(padded, VOCABULARY) == tokenizer_tables(plain, VOCABULARY)
 
 
 def test_an_index_names_the_model_and_one_shard_does_not(piq, caplog):

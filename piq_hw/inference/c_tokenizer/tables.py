@@ -9,7 +9,6 @@ from itertools import accumulate
 import numpy as np
 
 from piq_hw.checkpoints.tokenizer_json import BYTE_PIECES
-from piq_hw.errors import InputError
 from piq_hw.inference.c_tokenizer.pipeline import (
     Json,
     Normalizer,
@@ -25,7 +24,7 @@ from piq_hw.inference.c_tokenizer.unicode import (
     normalized,
     normalizer_arrays,
 )
-from piq_hw.inference.text import TextCodec
+from piq_hw.inference.text import TextCodec, check_last_token
 
 VERSION = 1
 SETTINGS = (
@@ -61,7 +60,12 @@ def tokenizer_tables(tokenizer_json: bytes, vocabulary: int) -> bytes:
 def _compile(described: Json, codec: TextCodec, vocabulary: int) -> bytes:
     pipeline, model = read_pipeline(described), described["model"]
     ids: dict[str, int] = model["vocab"]
-    added: list[Json] = [token for token in described.get("added_tokens") or [] if token["content"]]
+    added: list[Json] = [
+        token
+        for token in described.get("added_tokens") or []
+        # Many checkpoints add a token for padding that the model lacks. No plain text gives it.
+        if token["content"] and not (token["special"] and token["id"] >= vocabulary)
+    ]
     strings = _token_strings(pipeline, _pieces(codec, ids, added, vocabulary))
     merges = [merge.split(" ") if isinstance(merge, str) else merge for merge in model["merges"]]
 
@@ -91,11 +95,7 @@ def _compile(described: Json, codec: TextCodec, vocabulary: int) -> bytes:
 
 def _pieces(codec: TextCodec, ids: dict[str, int], added: list[Json], vocabulary: int) -> list[str]:
     every = ids | {token["content"]: token["id"] for token in added}
-    if (last := max([*every.values(), *codec.prefix], default=0)) >= vocabulary:
-        raise InputError(
-            f"the tokenizer has a token {last:,}, and the model only {vocabulary:,} tokens. "
-            "Give the model's own with --tokenizer."
-        )
+    check_last_token(max([*every.values(), *codec.prefix], default=0), vocabulary)
     if len(set(every.values())) < len(every):
         raise unsupported("tokens that share a number")
     for token in added:
