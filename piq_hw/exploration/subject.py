@@ -2,19 +2,26 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from pathlib import Path
 
 from piq_hw.checkpoints.checkpoint import Checkpoint
-from piq_hw.checkpoints.opening import open_checkpoint, read_tokenizer
+from piq_hw.checkpoints.opening import open_checkpoint
 from piq_hw.cost.quality import Method
 from piq_hw.errors import InputError
 from piq_hw.estimator import Estimator
 from piq_hw.exploration.defaults import FORMATS, HEAD_FORMATS, WIDE_HEAD_FORMATS
-from piq_hw.formats.catalogue import get_format
-from piq_hw.models import checkpoint_source, is_quantized, open_model
+from piq_hw.formats.catalogue import Format, get_format
+from piq_hw.models import (
+    checkpoint_source,
+    default_recipe,
+    is_quantized,
+    open_model,
+    with_tokenizer,
+)
+from piq_hw.quantizers.plan import best_grid
 
 _Names = Sequence[str | None]
 
@@ -53,7 +60,7 @@ class Subject:
             pairs = product(formats or [None], head_formats or [None])
             sources = [open_model(self.model, format=f, head_format=h) for f, h in pairs]
             return [Estimator(sources[0])]
-        checkpoint = self.checkpoint()
+        checkpoint = with_tokenizer(open_checkpoint(self.model), self.tokenizer)
         if checkpoint.architecture is None:
             if head_formats or self.calibrate:
                 raise InputError(
@@ -61,25 +68,28 @@ class Subject:
                 )
             head_formats = HEAD_FORMATS[:1]
         blocks = formats or ([None] if checkpoint.ternary else FORMATS)
-        return [
-            Estimator(checkpoint_source(self.model, checkpoint, block, head))
+        written = dict.fromkeys(
+            _as_written(checkpoint, block, head)
             for block in blocks
             for head in head_formats or _suited_heads(block)
-        ]
-
-    def checkpoint(self) -> Checkpoint:
-        checkpoint = open_checkpoint(self.model)
-        if self.tokenizer is None:
-            return replace(checkpoint, tokenizer=cache(checkpoint.tokenizer))
-        if checkpoint.architecture is None:
-            raise InputError("bare matrices have no use for a tokenizer. Leave it out.")
-        read = partial(read_tokenizer, self.tokenizer, checkpoint.architecture.vocabulary)
-        return replace(checkpoint, tokenizer=cache(read))
+        )
+        return [Estimator(checkpoint_source(self.model, checkpoint, *pair)) for pair in written]
 
     def anywhere(self) -> "Subject":
         """With paths that hold in any working folder."""
         calibrate, tokenizer = (p and p.absolute() for p in (self.calibrate, self.tokenizer))
         return Subject(absolute_source(self.model), calibrate, self.fast, tokenizer)
+
+
+def _as_written(
+    checkpoint: Checkpoint, block: str | None, head: str | None
+) -> tuple[Format, Format]:
+    """A design is named as the file that `quantize` makes for it: `piq2-mid` for `piq2`."""
+    recipe = default_recipe(checkpoint, block, head)
+    as_is = checkpoint.architecture is None or checkpoint.ternary
+    return recipe.block_format if as_is else best_grid(recipe.block_format), best_grid(
+        recipe.head_format
+    )
 
 
 def _suited_heads(block: str | None) -> tuple[str, ...]:

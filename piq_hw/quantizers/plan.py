@@ -99,7 +99,7 @@ class Plan:
 
     def on_best_grid(self, format: Format) -> Format:
         """For a matrix that is not rounded as it is, unless the user chose the grid."""
-        return get_format(format, self.mid_rise is None and format.name in _BETTER_MID_RISE)
+        return best_grid(format) if self.mid_rise is None else format
 
     def keeping_trits(self, weights: Mapping[str, Weights]) -> "Plan":
         """Those that their checkpoint marks, and those of floats whose format can hold them."""
@@ -147,6 +147,10 @@ class Plan:
             folded=portable and foldable and not as_is,
             maker=maker,
         )
+
+
+def best_grid(format: Format) -> Format:
+    return get_format(format, format.name in _BETTER_MID_RISE)
 
 
 def _maker(spec: TensorSpec, by_name: Mapping[str, TensorSpec]) -> TensorSpec | None:

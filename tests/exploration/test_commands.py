@@ -12,7 +12,16 @@ from piq_hw.fpga.weights import HEADER
 from tests.exploration.tiny import edited_target, run_printed
 from tests.samples import gaussian
 
-FIGURES = ("design", "tokens_per_second", "memory_bytes", "fits", "context", "luts", "on_chip")
+FIGURES = (
+    "format",
+    "design",
+    "tokens_per_second",
+    "memory_bytes",
+    "fits",
+    "context",
+    "luts",
+    "on_chip",
+)
 
 
 @pytest.fixture(autouse=True)

@@ -134,6 +134,12 @@ def test_a_board_that_refuses_every_design_leaves_the_others(smol):
     assert "only a float32 cache" in on(result, "wasm").reason and on(result, "rpi5").point
 
 
+def test_a_format_and_the_twin_that_is_written_for_it_are_one_design(checkpoint):
+    options = {"targets": "wasm", "formats": ["piq2", "piq2-mid"], "head_formats": "piq2"}
+    (point,) = explore(checkpoint, **options).points
+    assert (point.format, point.head_format) == ("piq2-mid", "piq2-mid")
+
+
 def test_a_piq_keeps_its_formats_however_poor(checkpoint, tmp_path):
     piq_hw.quantize_model(checkpoint, tmp_path / "m.piq", "piq2", fast=True)
     result = explore(piq_hw.load(tmp_path / "m.piq"), targets="rpi5")

@@ -59,7 +59,7 @@ def test_a_measured_kl_is_what_the_printed_commands_give(checkpoint, tmp_path):
 
 def test_it_chooses_again_until_the_best_is_measured(checkpoint):
     options = QUICK | {"caches": "float32", "front_jobs": 0, "max_kl": 1, "targets": "esp32-p4"}
-    formats, said = ["piq2", "piq3", "piq4", "piq8"], []
+    formats, said = ["piq2-mid", "piq3", "piq4", "piq8"], []
     guessed = explore(checkpoint, formats=formats, targets="esp32-p4", max_kl=1, fast=True)
     first = guessed.choices[0].point.format
     executor = Recording(scoring_as(dict.fromkeys(formats, 0.9) | {first: 1.1}))

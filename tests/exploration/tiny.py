@@ -41,5 +41,4 @@ def run_printed(line):
         return done.stdout + done.stderr
     result = piq(*words, "--json")
     assert result.exit_code == 0, result.output
-    # `quantize` writes piq2 on the mid-rise grid, which the same engine runs.
-    return json.loads(result.stdout.replace("f piq2-mid", "f piq2"))
+    return json.loads(result.stdout)
