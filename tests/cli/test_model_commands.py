@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 from piq_hw import load
 from piq_hw.cli import cli
-from tests.samples import gaussian, write_checkpoint
+from tests.samples import TOKENIZER, gaussian, write_checkpoint
 
 
 @pytest.fixture
@@ -60,7 +60,12 @@ def test_inspect_lists_and_checks_floats_too(run):
 @pytest.mark.parametrize(("tokens", "accepted"), [(25, False), (49, True), (50, True), (51, False)])
 def test_a_tokenizer_of_another_size_is_refused(run, tmp_path, tokens, accepted):
     vocab = {str(n): n for n in range(tokens - 1)}
-    described = {"model": {"vocab": vocab}, "added_tokens": [{"id": tokens - 1}]}
+    flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized", "special"), False)
+    added = {"id": tokens - 1, "content": "<end>", **flags}
+    described = TOKENIZER | {
+        "model": TOKENIZER["model"] | {"vocab": vocab},
+        "added_tokens": [added],
+    }
     (tmp_path / "t.json").write_text(json.dumps(described))
     result = run("quantize tiny --fast --tokenizer t.json -o m.piq")
     assert (tmp_path / "m.piq").exists() == accepted
