@@ -59,9 +59,9 @@ def test_each_tool_works_there(odd_folder, line, key):
 
 
 def named_target(name):
-    """Every label of the target is NAME."""
+    """Every label of the target is NAME. The iCEBreaker's project refuses another part."""
     lines = target_text(name).splitlines()
-    labels = ("name = ", "part = ", "description = ")
+    labels = ("name = ", "description = ") + ("part = ",) * (name != "icebreaker")
     typed = (
         f"{old.split()[0]} = {json.dumps(NAME)}" if old.startswith(labels) else old for old in lines
     )
