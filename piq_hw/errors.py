@@ -1,5 +1,6 @@
 """The errors that reach a user as a line of text."""
 
+import errno
 import os
 from collections.abc import Iterable
 from contextlib import suppress
@@ -16,6 +17,16 @@ class InputError(ValueError):
 
 class ToolError(RuntimeError):
     """An outside program is missing, or failed."""
+
+
+def explain(error: BaseException) -> str:
+    """Its message, without the number that the system's errors have."""
+    if not isinstance(error, OSError):
+        return str(error) or type(error).__name__
+    if type(error) is OSError and error.errno == errno.ENOSPC and not error.filename:
+        return f"{error.strerror}. Free some for the output and for temporary files (TMPDIR)."
+    place = f"{error.filename}: " if error.filename else ""
+    return f"{place}{error.strerror or error}"
 
 
 def did_you_mean(name: str, known: Iterable[str], likeness: float = 0.6) -> str:

@@ -11,6 +11,7 @@ from piq_hw.errors import InputError
 
 SCRATCH_PREFIX = ".piq-hw-"
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_LEAST_ROOM = 1 << 20
 
 
 def cache_folder() -> Path:
@@ -44,6 +45,16 @@ def writing(place: Path) -> Iterator[None]:
         raise WriteError(
             error.errno, f"cannot write {place}: {error.strerror}. {remedy}"
         ) from error
+
+
+def require_room(folder: Path) -> None:
+    """Fail as a write there would, if its disk is full or nearly so."""
+    try:
+        with tempfile.TemporaryFile(dir=folder) as probe:
+            probe.write(bytes(_LEAST_ROOM))
+    except OSError as error:
+        if error.errno in _NO_ROOM:
+            raise
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from piq_hw.cli._output import plain
-from piq_hw.errors import InputError, ToolError, did_you_mean
+from piq_hw.errors import InputError, ToolError, did_you_mean, explain
 from piq_hw.signals import unwind_on_signals
 
 
@@ -46,8 +46,7 @@ class _Commands(click.Group):
         except (InputError, ToolError) as error:
             raise click.ClickException("\n".join(map(plain, str(error).split("\n")))) from error
         except OSError as error:
-            place = f"{error.filename}: " if error.filename else ""
-            raise click.ClickException(plain(f"{place}{error.strerror or error}")) from error
+            raise click.ClickException(plain(explain(error))) from error
         except MemoryError as error:
             raise click.ClickException(
                 "out of memory. Free some, or use a smaller model or context."

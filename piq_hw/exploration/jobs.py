@@ -67,11 +67,11 @@ class Scoring:
         def sample(folder: Path) -> None:
             count, weights = self.chunks * context, checkpoint.weights()
             sampled = sample_tokens(model, weights, count, _SCORING_SEED, threads)
-            np.save(folder / "tokens.npy", sampled.tokens)
+            (folder / "tokens.json").write_bytes(msgspec.json.encode(sampled.tokens.tolist()))
 
         inputs = [_code_digest(), _checkpoint_digest(checkpoint), str(self.chunks)]
-        tokens: Tokens = np.load(cached_build("samples", inputs, sample) / "tokens.npy")
-        return tokens
+        kept = cached_build("samples", inputs, sample) / "tokens.json"
+        return np.array(msgspec.json.decode(kept.read_bytes()), np.int64)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from concurrent.futures import Executor, as_completed
 from dataclasses import dataclass, field, replace
 from statistics import geometric_mean
 
+from piq_hw.errors import explain
 from piq_hw.exploration.jobs import Job, QualityJob, Scoring, SynthesisJob
 from piq_hw.exploration.store import Store
 from piq_hw.exploration.subject import takes_calibration
@@ -83,8 +84,7 @@ class Measurer:
             self._progress("Measuring", 0, len(futures))
             for done, future in enumerate(as_completed(futures), 1):
                 if error := future.exception():
-                    cause = str(error) or type(error).__name__
-                    self.failures.append(f"{futures[future].describe()} failed: {cause}")
+                    self.failures.append(f"{futures[future].describe()} failed: {explain(error)}")
                 else:
                     for key, figures in future.result().items():
                         self._store.put(key, figures)

@@ -8,6 +8,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
+from typing import Any
 
 import numpy as np
 from gguf import GGML_QUANT_VERSION, GGMLQuantizationType, GGUFWriter, LlamaFileType
@@ -89,6 +90,13 @@ def export_model(
     return Export(str(path), dialect.name, path.stat().st_size, matrices, warnings)
 
 
+class _PlainlyWritten(np.ndarray[Any, Any]):
+    """NumPy's own `tofile`, which `gguf` calls, does not say that a disk is full."""
+
+    def tofile(self, file: Any, *_: Any, **__: Any) -> None:
+        file.write(self.data)
+
+
 def _add_tensors(
     writer: GGUFWriter,
     dialect: Dialect,
@@ -113,7 +121,9 @@ def _add_tensors(
             encoded = Encoded(GGMLQuantizationType.F32, tensor, "exact")
         places = row_places(dialect, architecture, spec.name)
         data = encoded.data if places is None else encoded.data[np.argsort(places)]
-        writer.add_tensor(name, data, raw_dtype=encoded.type)
+        writer.add_tensor(
+            name, np.ascontiguousarray(data).view(_PlainlyWritten), raw_dtype=encoded.type
+        )
     return matrices
 
 

@@ -6,7 +6,6 @@ import mmap
 import os
 import platform
 import subprocess
-import tempfile
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -116,7 +115,8 @@ class EmulatedArm(Machine):
     def __init__(self, image_bytes: int = 0, command: Sequence[str] = ()) -> None:
         room = image_bytes + self._ARENA_ROOM
         command = command or [find_program("qemu-aarch64"), str(builds.arm_server())]
-        with tempfile.TemporaryFile() as file:
+        # In a file on a full disk, touching a page would end this process.
+        with os.fdopen(os.memfd_create("piq-hw"), "r+b") as file:
             os.ftruncate(file.fileno(), room)
             self._memory = np.frombuffer(mmap.mmap(file.fileno(), room), np.uint8)
             pipe, shared = subprocess.PIPE, file.fileno()

@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from piq_hw.errors import ToolError
-from piq_hw.files import cache_folder
+from piq_hw.files import cache_folder, require_room, writing
 from piq_hw.toolchain.catalogue import EXTRAS, PROGRAMS, Extra
 
 _PROGRAMS = {program.name: program for program in PROGRAMS}
@@ -66,6 +66,10 @@ def run(name: str, command: Sequence[str | Path], folder: Path) -> str:
         result = subprocess.run(
             command, cwd=folder, env=environment, capture_output=True, text=True, errors="replace"
         )
+        # Yosys ignores a failed write and leaves a short file, and others do not name the cause.
+        with writing(Path(scratch).parent):
+            require_room(Path(scratch))
+    require_room(folder)
     if result.returncode:
         raise ToolError(f"{name} failed: {first_error(result.stderr + result.stdout)}")
     return result.stdout

@@ -1,3 +1,4 @@
+import errno
 import json
 import random
 import shutil
@@ -8,7 +9,7 @@ import pytest
 from distributed import LocalCluster
 
 import piq_hw
-from piq_hw import InputError, ToolError, explore
+from piq_hw import InputError, explore
 from piq_hw.exploration import executors, store
 from piq_hw.exploration.jobs import QualityJob, SynthesisJob
 from tests.exploration.tiny import piq, run_printed
@@ -84,7 +85,7 @@ def test_the_rest_are_rescaled_by_what_was_measured(checkpoint):
 def test_a_failed_job_loses_no_other_and_alone_runs_again(checkpoint, results):
     def fail_piq3(job):
         if job.format == "piq3":
-            raise ToolError("it broke")
+            raise OSError(errno.EIO, "it broke")
 
     options = QUICK | {"formats": ["piq3", "piq4", "piq8"], "caches": "int8"}
     failed = explore(checkpoint, executor=Recording(fail_piq3), **options)

@@ -1,5 +1,6 @@
 """A full disk, a signal, a second run or a slip in `-o` loses nothing."""
 
+import errno
 import os
 import signal
 from contextlib import suppress
@@ -10,9 +11,11 @@ import psutil
 import pytest
 
 from piq_hw import write_firmware
+from piq_hw.cli import targets
 from piq_hw.files import SCRATCH_PREFIX, filling
 from piq_hw.targets.loading import target_text
-from tests.field.users import figures, files, finish, refusal, start
+from tests.field.users import CONFIG, figures, files, finish, refusal, start
+from tests.inference.models import random_checkpoint
 
 WRITERS = (
     "quantize tiny --fast -o old.piq",
@@ -30,6 +33,35 @@ def test_a_full_disk_keeps_the_old_output_and_names_it(piq, line):
     status, _, message = finish(start(line, FSIZE=2000))
     assert status == 1 and files() == before
     assert f"cannot write {line.split()[-1]}: " in message and "Free some space" in message
+
+
+def test_a_full_disk_within_an_exports_large_tensor_is_named(piq):
+    random_checkpoint(Path("tiny"), CONFIG | {"intermediate_size": 2048})
+    figures(piq("quantize tiny --nearest -o m.piq --json"))
+    status, _, message = finish(start("export m.piq -o m.gguf", FSIZE=10_000))
+    assert status == 1 and "cannot write m.gguf: " in message
+
+
+def test_what_a_tool_wrote_to_a_full_disk_is_not_kept(tmp_path, monkeypatch):
+    monkeypatch.setenv("PIQ_HW_CACHE", str(tmp_path))
+    ignoring_it_as_yosys_does = """
+from piq_hw.cli import targets
+from piq_hw.toolchain.builds import cached_build
+from piq_hw.toolchain.programs import run
+tool = ["sh", "-c", "head -c 9000 /dev/zero > cells.json; true"]
+targets.command.callback = lambda **_: cached_build("x", [], lambda place: run("it", tool, place))
+"""
+    status, _, message = finish(start("targets", ignoring_it_as_yosys_does, FSIZE=2000))
+    assert status == 1 and "Free some space" in message
+    assert not list(tmp_path.rglob("cells.json"))
+
+
+def test_a_full_disk_that_has_no_name_gets_a_remedy(piq, monkeypatch):
+    def full(**_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(targets.command, "callback", full)
+    assert "TMPDIR" in refusal(piq, "targets")
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])

@@ -130,6 +130,12 @@ def test_a_tensor_cannot_drift_from_its_laid_out_copy():
     assert np.array_equal(copy.deepcopy(tensor).matvec(x), before)
 
 
+def test_the_emulated_arm_needs_no_disk_for_its_memory(monkeypatch, tmp_path):
+    kernels = machines.open_machine("neon")[1]  # This builds it, which does need one.
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "absent"))
+    assert machines.open_machine("neon")[1] == kernels
+
+
 def test_an_arm_core_without_sdot_takes_the_other_kernels(monkeypatch):
     for core, best in (("cortex-a72", "neon"), ("cortex-a76", "neon-sdot")):
         monkeypatch.setenv("QEMU_CPU", core)
