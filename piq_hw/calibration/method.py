@@ -58,6 +58,9 @@ class Calibration:
             raise InputError("bare matrices cannot be run, or calibrated. Drop that option.")
         if not plan.improves_blocks:
             raise InputError("the plain formula uses no calibration. Drop it, or that option.")
+        return self.text_tokens(model, tokenizer)
+
+    def text_tokens(self, model: Architecture, tokenizer: bytes | None) -> CalibrationTokens | None:
         if self.text is None:
             return None
         if tokenizer is None:

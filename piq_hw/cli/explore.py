@@ -122,8 +122,8 @@ def _print(result: "Exploration", outputs: tuple[Path, ...]) -> None:
     at = f" at a context of {result.context:,}" if result.context else ""
     lines = []
     click.echo(
-        f"Rated {len(result.points):,} designs{at}: {fit:,} fit, and {front:,} are on a board's "
-        "Pareto front."
+        f"Rated {len(result.points):,} design{'s' * (len(result.points) > 1)}{at}: {fit:,} fit, "
+        f"and {front:,} are on a board's Pareto front."
     )
     if best := [choice.point for choice in result.choices if choice.point]:
         click.echo()

@@ -38,7 +38,7 @@ def read_chunks(
     if count == 0:
         raise InputError(
             f"{path} has {len(tokens)} tokens, and a chunk takes {context}. "
-            "Give a longer text, or lower --context."
+            "Give a longer text; `eval` also takes a lower --context."
         )
     cut = np.array(tokens[: count * context]).reshape(count, context)
     cut[:, : len(codec.prefix)] = codec.prefix

@@ -66,7 +66,7 @@ def choose(designs: Sequence[Candidate], constraints: Constraints, most_loss: fl
     if not allowed:
         return Choice(points[0].target, None, _why_none(designs, constraints, most_loss))
     if least_speed and not constraints.max_kl:
-        reason = f"The best quality at {least_speed:g} {_unit(points[0])} or more."
+        reason = f"The best quality at {_speed(least_speed)} {_unit(points[0])} or more."
     else:
         fastest = max(point.tokens_per_second for point in allowed)
         allowed = [point for point in allowed if point.tokens_per_second >= _AS_FAST * fastest]
@@ -90,13 +90,13 @@ def _why_none(designs: Sequence[Candidate], constraints: Constraints, most_loss:
         problem = " ".join((advised or smallest.point.problem or "").splitlines())
         point = smallest.point
         quality = "" if point.kl is None else f" (a KL of about {point.kl:.2g})"
-        return f"No design fits. Even with {point.formats()}{quality}, {problem}"
+        return f"No design that was tried fits. Even with {point.formats()}{quality}, {problem}"
     if good := [point for point in fitting if point.loss <= most_loss]:
         fastest = max(good, key=lambda point: point.tokens_per_second)
         return (
             f"Too slow. The fastest design with {_limit(fastest, most_loss)} gives "
-            f"{fastest.tokens_per_second:,.4g} {_unit(fastest)}, not "
-            f"{constraints.min_tokens_per_second:,g}."
+            f"{_speed(fastest.tokens_per_second)} {_unit(fastest)}, not "
+            f"{_speed(constraints.min_tokens_per_second or 0)}."
         )
     best = min(fitting, key=lambda point: point.loss)
     cause = f"Nothing that fits has {_limit(best, most_loss)}. The nearest is {best.formats()}"
@@ -113,6 +113,10 @@ def _distance_from_fitting(design: Candidate) -> tuple[float, ...]:
 
 def _limit(point: Point, most_loss: float) -> str:
     return f"a {'squared error' if point.kl is None else 'KL'} of at most {most_loss:.3g}"
+
+
+def _speed(per_second: float) -> str:
+    return f"{per_second:,.0f}" if per_second >= 1000 else f"{per_second:.4g}"
 
 
 def _unit(point: Point) -> str:

@@ -25,7 +25,7 @@ from piq_hw.targets.loading import (
     target_argument,
     with_psram,
 )
-from piq_hw.targets.schema import McuTarget, Target
+from piq_hw.targets.schema import FpgaTarget, McuTarget, Target
 
 _Path = str | os.PathLike[str]
 
@@ -81,6 +81,8 @@ def explore(
     context = choose_context(source.architecture, context, lambda _: True)
     cache_names = cache_names or list(CACHES if whole else [DEFAULT_CACHE])
     counts = [lanes] if isinstance(lanes, int) else list(lanes)
+    if counts and not any(isinstance(board.target, FpgaTarget) for board in boards):
+        raise InputError("none of the targets is an FPGA. Leave --lanes out.")
     sweep = Sweep(context, cache_names, counts, subject.method)
     by_board: dict[Board, list[Candidate]] = {}
     for done, board in enumerate(boards):

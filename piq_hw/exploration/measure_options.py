@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from piq_hw.errors import InputError
-from piq_hw.evaluation.chunks import DEFAULT_CHUNKS, DEFAULT_CONTEXT, read_chunks
+from piq_hw.evaluation.chunks import DEFAULT_CHUNKS, DEFAULT_CONTEXT, MAX_TOKENS, read_chunks
 from piq_hw.exploration.commands import not_an_option
 from piq_hw.exploration.defaults import FRONT_JOBS, MOST_WORKERS
 from piq_hw.exploration.executors import dask_cluster, local_processes
@@ -38,6 +38,8 @@ class MeasureOptions:
         for name, least in (("chunks", 1), ("front_jobs", 0), ("jobs", 1)):
             if name in given and (value := getattr(self, name)) < least:
                 raise InputError(f"--{name.replace('_', '-')} is {value}. Give {least} or more.")
+        if not self.text and (self.chunks or 0) > (most := MAX_TOKENS // DEFAULT_CONTEXT):
+            raise InputError(f"--chunks is {self.chunks:,}. Give 1 to {most:,} without --text.")
         if self.against and not subject.quantized:
             raise InputError(f"{subject.model} is the float model itself. Leave --against out.")
         if self.text and subject.quantized and not self.against:

@@ -43,8 +43,6 @@ class Subject:
             )
         if self.calibrate and self.fast:
             raise InputError("--fast uses no calibration. Drop it, or --calibrate.")
-        if self.calibrate and not self.calibrate.is_file():
-            raise InputError(f"{self.calibrate} is not a file. Give --calibrate a UTF-8 text.")
 
     @cached_property
     def quantized(self) -> bool:
@@ -67,6 +65,10 @@ class Subject:
                     "bare matrices have no head or calibration. Leave those options out."
                 )
             head_formats = HEAD_FORMATS[:1]
+        elif self.calibrate:  # A text that the printed commands would refuse is refused now.
+            from piq_hw.calibration.method import Calibration
+
+            Calibration(self.calibrate).text_tokens(checkpoint.architecture, checkpoint.tokenizer())
         blocks = formats or ([None] if checkpoint.ternary else FORMATS)
         written = dict.fromkeys(
             _as_written(checkpoint, block, head)

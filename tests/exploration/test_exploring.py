@@ -109,9 +109,13 @@ def test_a_limit_on_a_guess_is_no_promise(smol):
 @pytest.mark.parametrize(
     ("target", "options", "reason"),
     [
-        ("icebreaker", {}, r"No design fits. .* the QSPI flash holds 16,646,144"),
-        ("esp32-p4", {"context": 8192}, r"No design fits. .* --psram \d+ .* --context to"),
-        ("rpi5", {"min_tokens_per_second": 1000}, r"Too slow. .* gives 1\d\d.* not 1,000"),
+        ("icebreaker", {}, r"No design that was tried fits. .* the QSPI flash holds 16,646,144"),
+        (
+            "esp32-p4",
+            {"context": 8192},
+            r"No design that was tried fits. .* --psram \d+ .* --context to",
+        ),
+        ("rpi5", {"min_tokens_per_second": 1e6}, r"Too slow. .* gives 1\d\d.* not 1,000,000"),
         ("rpi5", {"max_kl": 1e-5}, r"Nothing that fits has a KL of at most 1e-05.* is piq4"),
     ],
 )
@@ -185,7 +189,9 @@ def test_without_a_tokenizer_no_command_needs_one(everything):
         ("--target kv260 --lanes 0", "1 to 2048 lanes"),
         ("--target rpi5 --psram 16", "none of the targets has PSRAM"),
         ("--text t.txt", "is for --measure"),
-        ("--calibrate missing.txt", "not a file"),
+        ("--calibrate missing.txt", "no tokenizer to read the calibration text"),
+        ("--target rpi5 --lanes 64", "none of the targets is an FPGA"),
+        ("--measure --chunks 99999999", "1 to 4,096"),
         ("--measure --jobs 0", "1 or more"),
         ("--measure --jobs 2 --scheduler tcp://127.0.0.1:1", "Give one"),
         ("--measure --against x", "the float model itself"),

@@ -60,6 +60,7 @@ def test_a_recipe_may_have_spaces_capitals_and_other_separators(piq):
     [
         ("text.txt", "eval tiny.piq --against tiny --text text.txt"),
         ("text.txt", "quantize tiny --calibrate text.txt -o m.piq"),
+        ("text.txt", "explore tiny --calibrate text.txt"),
         ("text.txt", "train tiny.piq --against tiny --text text.txt -o m.piq"),
         ("tiny/config.json", "simulate tiny --target rpi5"),
         ("board.toml", "simulate tiny --target board.toml"),

@@ -116,7 +116,7 @@ def test_filters_and_axes_redraw_the_plot_and_the_table(show, result):
     assert "No design to plot" in page.inner_text("#pareto")
     assert page.inner_text("#problem").startswith("Does not fit: the linear memory holds 1,000")
     assert page.locator(".memory.over").count() == 1
-    assert "No design fits" in page.inner_text(".choice.none")
+    assert "No design that was tried fits" in page.inner_text(".choice.none")
 
 
 def test_names_stay_text_and_a_narrow_page_holds_everything(show, result, checkpoint):
