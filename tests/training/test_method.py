@@ -124,9 +124,9 @@ def test_the_command_gives_json(folder, tmp_path, monkeypatch):
 def test_a_real_model_improves_on_the_test_text(tmp_path):
     name, text = "openai-community/gpt2", public_data("wikitext2-calibration.txt")
     piq_hw.quantize_model(name, tmp_path / "m.piq", format="piq2", fast=True)
-    piq_hw.train(tmp_path / "m.piq", name, text, tmp_path / "t.piq", tokens=4096, epochs=0)
+    piq_hw.train(tmp_path / "m.piq", name, text, tmp_path / "t.piq", tokens=8192, epochs=0)
     before, after = (
         piq_hw.evaluate(tmp_path / file, name, public_data("wikitext2-test.txt"), 2, layers=False)
         for file in ("m.piq", "t.piq")
     )
-    assert after.kl < 0.9 * before.kl
+    assert after.kl < 0.7 * before.kl
