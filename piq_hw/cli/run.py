@@ -61,8 +61,9 @@ def command(file: Path, prompt: str, as_json: bool, **options: Any) -> None:
     show("\n")
     speed = f", {result.tokens_per_second:.1f} a second" if result.tokens_per_second else ""
     full = f" The context of {result.context} is full." if result.stop_reason == "context" else ""
+    count = len(result.tokens)
     click.echo(
-        f"{len(result.tokens)} tokens{speed}; prompt of {len(result.prompt_tokens)}, "
+        f"{count} token{'s' * (count != 1)}{speed}; prompt of {len(result.prompt_tokens)}, "
         f"{result.prompt_tokens_per_second:.1f} a second; on {result.backend}.{full}",
         err=True,
     )
