@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from piq_hw.cost.standalone import token_cycles
+from piq_hw.firmware.self_test import least_context
 from piq_hw.firmware.standalone import FIRST_PROMPT, Settings, make_flash, plan_standalone
 from piq_hw.hardware.standalone import CLOCK_MHZ
 from piq_hw.inference.generation import Generation, generate
@@ -63,7 +64,8 @@ def boot(
     settings = Settings(prompt, max_tokens, prints_hash=True, uses_rounding_unit=rounding_unit)
     plan_standalone(file, target, context or 1, on_chip)  # A refusal comes before the slow work.
     reference = generate(file, prompt, max_tokens, backend="reference", context=context)
-    plan = plan_standalone(file, target, reference.context, on_chip)
+    context = context or max(reference.context, least_context(file))
+    plan = plan_standalone(file, target, context, on_chip)
     progress("Generating the system, once for each design", 0, 0)
     gateware = make_gateware(plan.system, simulated=True)
     progress("Compiling the program", 0, 0)

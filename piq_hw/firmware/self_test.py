@@ -22,6 +22,11 @@ class SelfTest:
     logits_sha256: str
 
 
+def least_context(file: PiqFile) -> int:
+    """That has room for a self-test."""
+    return len(open_codec(file).encode(_PROMPT[0])) + 1
+
+
 def make_self_test(file: PiqFile, context: int, cache: str = "float32") -> SelfTest:
     codec = open_codec(file)
     shortened = (_PROMPT[:length] for length in range(len(_PROMPT), 0, -1))
