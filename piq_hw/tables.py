@@ -1,10 +1,15 @@
-"""Tables as CSV files."""
+"""Tables as CSV files, and their figures as text."""
 
 import csv
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def figure_text(value: float) -> str:
+    """Four digits, or all whole ones."""
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
 
 
 def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:

@@ -5,6 +5,7 @@ import click
 
 from piq_hw.cli import _options
 from piq_hw.cli._output import plain, print_json, print_table, progress_bar
+from piq_hw.tables import figure_text
 
 
 @click.command("study")
@@ -64,5 +65,5 @@ def command(name: str | None, listing: bool, as_json: bool, **options: Any) -> N
 
 def _cell(value: object) -> str:
     if isinstance(value, float):
-        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+        return figure_text(value)
     return "-" if value is None else str(value)

@@ -11,6 +11,7 @@ from piq_hw.errors import InputError
 from piq_hw.exploration.results import Choice, Point
 from piq_hw.exploration.sweep import Candidate
 from piq_hw.formats.catalogue import DEFAULT_FORMAT, get_format
+from piq_hw.tables import figure_text
 
 WORTH_RUNNING = 0.35
 """A KL a little above what `quantize` gives by default on the models that were measured."""
@@ -66,7 +67,7 @@ def choose(designs: Sequence[Candidate], constraints: Constraints, most_loss: fl
     if not allowed:
         return Choice(points[0].target, None, _why_none(designs, constraints, most_loss))
     if least_speed and not constraints.max_kl:
-        reason = f"The best quality at {_speed(least_speed)} {_unit(points[0])} or more."
+        reason = f"The best quality at {figure_text(least_speed)} {_unit(points[0])} or more."
     else:
         fastest = max(point.tokens_per_second for point in allowed)
         allowed = [point for point in allowed if point.tokens_per_second >= _AS_FAST * fastest]
@@ -95,8 +96,8 @@ def _why_none(designs: Sequence[Candidate], constraints: Constraints, most_loss:
         fastest = max(good, key=lambda point: point.tokens_per_second)
         return (
             f"Too slow. The fastest design with {_limit(fastest, most_loss)} gives "
-            f"{_speed(fastest.tokens_per_second)} {_unit(fastest)}, not "
-            f"{_speed(constraints.min_tokens_per_second or 0)}."
+            f"{figure_text(fastest.tokens_per_second)} {_unit(fastest)}, not "
+            f"{figure_text(constraints.min_tokens_per_second or 0)}."
         )
     best = min(fitting, key=lambda point: point.loss)
     cause = f"Nothing that fits has {_limit(best, most_loss)}. The nearest is {best.formats()}"
@@ -113,10 +114,6 @@ def _distance_from_fitting(design: Candidate) -> tuple[float, ...]:
 
 def _limit(point: Point, most_loss: float) -> str:
     return f"a {'squared error' if point.kl is None else 'KL'} of at most {most_loss:.3g}"
-
-
-def _speed(per_second: float) -> str:
-    return f"{per_second:,.0f}" if per_second >= 1000 else f"{per_second:.4g}"
 
 
 def _unit(point: Point) -> str:

@@ -89,9 +89,8 @@ def _as_written(
     """A design is named as the file that `quantize` makes for it: `piq2-mid` for `piq2`."""
     recipe = default_recipe(checkpoint, block, head)
     as_is = checkpoint.architecture is None or checkpoint.ternary
-    return recipe.block_format if as_is else best_grid(recipe.block_format), best_grid(
-        recipe.head_format
-    )
+    blocks = recipe.block_format if as_is else best_grid(recipe.block_format)
+    return blocks, best_grid(recipe.head_format)
 
 
 def _suited_heads(block: str | None) -> tuple[str, ...]:
