@@ -30,6 +30,7 @@ from tests.field.users import CONFIG, figures, finish, refusal, start
         ("run tinny.piq", "tiny.piq", 1),
         ("run tiny.pig", "tiny.piq", 1),
         ("eval tiny.piq --against tiny --text text.tx", "text.txt", 1),
+        ("explore tiny --calibrate text.tx", "text.txt", 1),
     ],
 )
 def test_a_misspelt_name_is_answered_with_the_nearest(piq, line, meant, status):
